@@ -1,0 +1,1 @@
+"""The functions behind the commands, from settings to a results folder."""

@@ -1,0 +1,1 @@
+"""The client that users subclass, and the built-in ones."""

@@ -1,0 +1,1 @@
+"""Every setting, its default and its check, once. Flags, TOML and Python all build these models."""

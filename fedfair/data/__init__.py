@@ -1,0 +1,1 @@
+"""Data sets, users' files, partitions, corruptions and streams."""

@@ -1,0 +1,40 @@
+"""What every report shares: one self-contained HTML page, with figures inside it."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fedfair.results.files import write_text
+
+_TEMPLATES = Environment(loader=PackageLoader("fedfair.results"), autoescape=True, undefined=StrictUndefined)
+_STYLE: dict[Any, Any] = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 10,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # the browser draws the text, so any script shows
+    "svg.hashsalt": "fedfair",
+    "text.parse_math": False,  # a dollar sign in a name is a dollar sign
+}
+
+
+def figure(draw: Callable[[Axes], object]) -> str:
+    """What `draw` puts on a fresh pair of axes, as the `src` of an image."""
+    with matplotlib.rc_context(_STYLE):
+        canvas = Figure(figsize=(5.2, 3.6), layout="constrained")
+        draw(canvas.add_subplot())
+        svg = BytesIO()
+        canvas.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    """Fill `template`, escaping every value, and write it to `path`."""
+    write_text(path, _TEMPLATES.get_template(template).render(values))

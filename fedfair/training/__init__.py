@@ -1,0 +1,1 @@
+"""Local training and scoring: the hot path. It knows nothing of Flower."""

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+DATA = Path(os.environ["FEDFAIR_DATA"]).resolve() if os.environ.get("FEDFAIR_DATA") else None
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    """Each test runs in its own empty folder, and finds no data unless it asks for `real_data`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FEDFAIR_DATA", str(tmp_path / "no-data"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """`real_data("adult")` is the data folder, or skips the test where that set is missing."""
+
+    def folder_with(name):
+        if DATA is None or not (DATA / name).exists():
+            pytest.skip(f"needs the {name} data set in FEDFAIR_DATA")
+        return DATA
+
+    return folder_with
