@@ -1,0 +1,91 @@
+"""What a plan buys, measured on held-out rows that no method has seen."""
+
+from math import nan
+
+import numpy as np
+import pandas as pd
+
+from fedfair.acquisition.gaps import METRIC_RATES, gap, group_rates, tally, widest
+from fedfair.acquisition.influence import decisions
+from fedfair.acquisition.problem import Plan, Problem, Rows
+from fedfair.randomness import generator
+from fedfair.vectors import Floats, Ints
+
+_STEPS = 10
+_RESAMPLES = 2000
+
+
+def hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> tuple[Ints, Ints]:
+    """Training and held-out row numbers, with each group and label shared between them in proportion."""
+    shuffled = generator(seed, "held-out rows").permutation(len(labels))
+    ordered = shuffled[np.lexsort((groups[shuffled], labels[shuffled]))]
+    held = np.diff(np.floor(share * np.arange(len(labels) + 1))) > 0
+    return np.sort(ordered[~held]), np.sort(ordered[held])
+
+
+def follow(problem: Problem, plan: Plan, held_out: Rows, seed: int) -> tuple[pd.DataFrame, Floats, Floats]:
+    """The figures at evenly spaced points of `plan`, and the held-out decisions before and after it."""
+    model = problem.model
+    before = decisions(model.probabilities(held_out.features))
+    points = []
+    for count in np.unique(np.linspace(0, len(plan.rows), _STEPS + 1).round().astype(int)):
+        if count:
+            model = problem.refit(plan.rows[:count], plan.appraisal.take(np.arange(count)), model)
+        probabilities = model.probabilities(held_out.features)
+        soft_gap = gap(
+            probabilities, held_out.labels == 1, held_out.groups, problem.privileged, problem.metric
+        )
+        after = decisions(probabilities)
+        figures = compare(before, after, held_out, problem.privileged, problem.metric, seed)
+        points.append({"acquired": count, **figures, "soft_gap": soft_gap})
+    return pd.DataFrame(points), before, after
+
+
+def compare(
+    before: Floats, after: Floats, rows: Rows, privileged: int | None, metric: str, seed: int
+) -> dict[str, float]:
+    """The gap and accuracy of the decisions `after`, and their change from `before`, with 95% intervals.
+
+    Rows alike in group, label and both decisions are interchangeable, so resampling their counts is the
+    paired bootstrap of the rows, at a cost that does not grow with the table.
+    """
+    counts = np.zeros((rows.groups.max() + 2, 2, 2, 2))  # the spare last group takes code -1
+    np.add.at(counts, (rows.groups, rows.labels, before.astype(int), after.astype(int)), 1)
+    total = len(rows.labels)
+    drawn = generator(seed, "bootstrap").multinomial(total, counts.ravel() / total, size=_RESAMPLES)
+    stack = np.concatenate([counts[None], drawn.reshape(-1, *counts.shape)])
+    gaps, accuracies = [], []
+    for cells in (stack.sum(axis=-1), stack.sum(axis=-2)):
+        contrast = widest(cells[0, :-1], privileged, metric)
+        gaps.append(np.full(len(cells), nan) if contrast is None else contrast.values(cells))
+        accuracies.append((cells[..., 0, 0] + cells[..., 1, 1]).sum(axis=-1) / total)
+    return (
+        _with_interval("gap", gaps[1])
+        | _with_interval("accuracy", accuracies[1])
+        | _with_interval("narrowed", np.abs(gaps[0]) - np.abs(gaps[1]))
+        | _with_interval("accuracy_change", accuracies[1] - accuracies[0])
+    )
+
+
+def rates_by_group(before: Floats, after: Floats, rows: Rows, metric: str) -> pd.DataFrame:
+    """Each group's rates before and after, with the held-out rows behind them. `group` is a code."""
+    first, last = (tally(decided, rows.labels == 1, rows.groups) for decided in (before, after))
+    tables = [
+        pd.DataFrame(
+            {
+                "group": np.arange(len(first)),
+                "rate": rate,
+                "rows": first.sum(axis=(1, 2)).astype(int),
+                "before": group_rates(first, rate)[0],
+                "after": group_rates(last, rate)[0],
+            }
+        )
+        for rate in METRIC_RATES[metric]
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _with_interval(name: str, observed_then_resampled: Floats) -> dict[str, float]:
+    observed, resampled = observed_then_resampled[0], observed_then_resampled[1:]
+    low, high = (nan, nan) if np.isnan(observed) else np.nanquantile(resampled, [0.025, 0.975])
+    return {name: float(observed), f"{name}_low": float(low), f"{name}_high": float(high)}
