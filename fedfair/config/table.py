@@ -1,0 +1,54 @@
+"""What a user says about a table: which column means what, and the answers to its ambiguities."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from fedfair.config.base import Settings
+
+
+def _as_text(value: Any) -> Any:
+    # NumPy's scalars, which come with a value picked out of a DataFrame, have `item`.
+    is_scalar = isinstance(value, int | float) or getattr(value, "ndim", None) == 0
+    return str(value) if is_scalar else value
+
+
+def _as_texts(value: Any) -> Any:
+    if value is None:
+        return ()
+    if isinstance(value := _as_text(value), str):
+        return tuple(part.strip() for part in value.split(",") if part.strip())
+    return tuple(map(_as_text, value)) if hasattr(value, "__iter__") else value
+
+
+Text = Annotated[str | None, BeforeValidator(_as_text)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+
+
+class TableSettings(Settings):
+    """How to read a table. Names and values match whatever their case and spacing."""
+
+    label: Text = None
+    """The column to predict. A named table knows its own."""
+    favourable: Text = None
+    """The label's good outcome, or a threshold such as ">=50". For 0/1, no/yes and false/true: the second."""
+    sensitive: Texts = ()
+    """The columns whose groups should be treated alike. Several make their intersections."""
+    privileged: Texts = ()
+    """The privileged value of each sensitive column, or a threshold such as ">=45"."""
+    drop: Texts = ()
+    """Columns that the model must not see."""
+    categories: Texts = ()
+    """Columns to read as categories, even if they look like numbers or ids."""
+    numbers: Texts = ()
+    """Columns to read as numbers, even if they look like ids. Their other cells count as missing."""
+    missing: Texts = ()
+    """Further cell values that mean "missing", such as -999."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, for a file that does not show whether 1,234 is above or below two."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February, for a file whose dates do not show it."""
+    sheet: Text = None
+    """The sheet of a workbook. By default, the only one that has the label's column."""
+    encoding: Text = None
+    """A text file's encoding, such as cp1252, where the detected one garbles its letters."""

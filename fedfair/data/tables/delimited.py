@@ -1,0 +1,110 @@
+"""A CSV or TSV file as a grid of text."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from fedfair.data.tables.source import check_size
+from fedfair.errors import InputError
+
+# What spreadsheets and databases write. Left to choose among all encodings, detection picks exotic ones.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
+_SAMPLE_LINES = 60
+_BLOCK_BYTES = 1 << 22
+
+
+def read_grid(path: Path, encoding: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
+    """Every row of the file, indexed from 1, and its separator. Cells past the end of a row are NaN."""
+    text = _decode(path, encoding, notes)
+    sample = "\n".join(re.split(r"\r\n?|\n", text[: 1 << 18], maxsplit=_SAMPLE_LINES)[:_SAMPLE_LINES])
+    separator = _separator(sample)
+    data = text.encode()
+    del text
+    try:
+        widths = Counter(len(row) for row in _split(sample, separator) if len(row) > 1)
+        width = widths.most_common(1)[0][0] if widths else 1
+        check_size(path.name, 0, width)
+        return _parse(data, separator, width, path.name), separator
+    except (pa.ArrowInvalid, csv.Error) as error:
+        raise InputError(
+            f"{path.name} cannot be split into cells ({str(error)[:100]}). "
+            'Look for a quote (") that is never closed, or save the file again as CSV.'
+        ) from error
+
+
+def _decode(path: Path, encoding: str | None, notes: list[str]) -> str:
+    try:
+        choices = [codecs.lookup(encoding).name] if encoding else _ENCODINGS
+    except LookupError:
+        raise InputError(f"Unknown encoding {encoding!r}. Give one such as utf-8 or cp1252.") from None
+    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=choices).best()
+    if match is None:
+        raise InputError(
+            f"{path.name} is not text in {encoding or 'a common encoding'}. "
+            "Save it as CSV in UTF-8, or name its encoding with --set encoding=NAME."
+        )
+    if not encoding and not match.encoding.startswith(("ascii", "utf")):
+        notes.append(
+            f"{path.name} is not UTF-8, and was read as {match.encoding}. "
+            "If its letters look wrong, use --set encoding=NAME."
+        )
+    return str(match)
+
+
+def _separator(sample: str) -> str:
+    from clevercsv import Detector  # slow to import, and only text files need it
+
+    dialect = Detector().detect(sample[: 1 << 14], delimiters=[",", ";", "\t", "|"])
+    return (dialect and dialect.delimiter) or ","
+
+
+def _split(text: str, separator: str) -> list[list[str]]:
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True))
+
+
+def _parse(data: bytes, separator: str, width: int, name: str) -> pd.DataFrame:
+    # Arrow reads only rows of one width, and hands over the others: titles, footnotes, damaged rows.
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    names = [str(index) for index in range(width)]
+    grid: pd.DataFrame = pyarrow.csv.read_csv(
+        pa.BufferReader(data or b"\n"),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+    ).to_pandas(use_threads=False)
+    grid.columns = pd.RangeIndex(width)
+    numbers = np.arange(1, len(grid) + len(uneven) + 1)
+    grid.index = pd.Index(np.delete(numbers, np.array(list(uneven), dtype=np.int64) - 1))
+    if not uneven:
+        return grid
+    rows = []
+    for number, text in uneven.items():
+        if text.count('"') % 2 and "\n" in text.strip():
+            raise InputError(
+                f'Row {number} of {name} opens a quote (") that runs on into the rows below. '
+                "Close the quote, or remove it."
+            )
+        rows.append(_split(text, separator)[0])
+    check_size(name, len(numbers), max(map(len, rows)))
+    others = pd.DataFrame(rows, index=list(uneven), dtype="str")
+    return pd.concat([grid, others]).sort_index(kind="stable")

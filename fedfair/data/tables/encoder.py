@@ -1,0 +1,123 @@
+"""Cleaned columns to the matrix that a model reads."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fedfair.errors import InputError
+from fedfair.vectors import Floats, Ints
+
+MOST_VALUES = 100
+"""Of one category's values, how many may have a matrix column of their own."""
+MOST_SHARED_VALUES = 1_000
+"""The same, for all categories together."""
+_MOST_VALUE_CELLS = 250_000_000  # 1 GB: a long table gets fewer such columns
+_FURTHEST = 100.0  # in standard deviations; one mistyped cell must not overflow a model
+
+
+@dataclass(frozen=True)
+class _Scale:
+    column: str
+    mean: float
+    deviation: float
+    flags_missing: bool
+
+    @classmethod
+    def fit(cls, column: str, values: Floats) -> Self:
+        present = values[~np.isnan(values)]
+        varies = len(present) and present.min() < present.max()
+        # A column that never varied taught the model nothing, so it stays at zero in every row.
+        mean, deviation = (present.mean(), present.std() or np.inf) if varies else (0, np.inf)
+        return cls(column, float(mean), float(deviation), len(present) < len(values))
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column, f"{self.column} is missing"][: 1 + self.flags_missing]
+
+    def fill(self, block: Floats, cells: pd.Series) -> None:
+        scaled = (cells.to_numpy(dtype=float) - self.mean) / self.deviation
+        absent = np.isnan(scaled)
+        scaled[absent] = 0
+        block[:, 0] = scaled.clip(-_FURTHEST, _FURTHEST)
+        if self.flags_missing:
+            block[:, 1] = absent
+
+
+@dataclass(frozen=True)
+class _OneHot:
+    column: str
+    values: tuple[str, ...]
+    has_other: bool
+    flags_missing: bool
+
+    @property
+    def names(self) -> list[str]:
+        names = [f"{self.column}={value}" for value in self.values]
+        names += [f"{self.column} is rare"] * self.has_other
+        return names + [f"{self.column} is missing"] * self.flags_missing
+
+    def fill(self, block: Floats, cells: pd.Series) -> None:
+        cells = cells.astype("category")
+        places = pd.Index(self.values, dtype="str").get_indexer(cells.cat.categories)
+        places[places < 0] = len(self.values) if self.has_other else -1
+        missing_place = len(self.values) + self.has_other if self.flags_missing else -1
+        place_of_row = np.append(places, missing_place)[cells.cat.codes.to_numpy()]
+        rows = np.flatnonzero(place_of_row >= 0)
+        block[rows, place_of_row[rows]] = 1
+
+
+class Encoder:
+    """Standardises numbers and one-hot encodes categories, by what it saw in some rows of `features`.
+
+    A missing number becomes the mean. Rare and unseen values share one column. Missing cells are flagged
+    in the columns that had any.
+    """
+
+    def __init__(self, features: pd.DataFrame, rows: Ints) -> None:
+        if not len(rows):
+            raise InputError("No rows are left to train on. Use a table with more rows.")
+        counts = {
+            column: np.bincount(
+                cells.cat.codes.to_numpy()[rows].astype(np.int64) + 1, minlength=len(cells.cat.categories) + 1
+            )
+            for column in features.columns
+            if isinstance((cells := features[column]).dtype, pd.CategoricalDtype)
+        }
+        room = min(MOST_SHARED_VALUES, _MOST_VALUE_CELLS // len(features))
+        kept = _common_values({column: each[1:] for column, each in counts.items()}, room)
+        self._parts: list[_Scale | _OneHot] = []
+        for column in features.columns:
+            if column in counts:
+                values = tuple(features[column].cat.categories[kept[column]])
+                has_other = np.count_nonzero(counts[column][1:]) > len(values)
+                self._parts.append(_OneHot(column, values, bool(has_other), bool(counts[column][0])))
+            else:
+                self._parts.append(_Scale.fit(column, features[column].to_numpy()[rows]))
+        self.names = tuple(name for part in self._parts for name in part.names)
+        """The matrix's columns."""
+
+    def __call__(self, features: pd.DataFrame) -> Floats:
+        """A float32 matrix with a row for each of `features`."""
+        matrix = np.zeros((len(features), len(self.names)), dtype=np.float32)
+        start = 0
+        for part in self._parts:
+            stop = start + len(part.names)
+            part.fill(matrix[:, start:stop], features[part.column])
+            start = stop
+        return matrix
+
+
+def _common_values(counts: dict[str, Ints], room: int) -> dict[str, list[int]]:
+    """The codes that get their own matrix column: every category's commonest first, then its second..."""
+    ranked = [
+        (rank, -int(each[code]), column, int(code))
+        for column, each in counts.items()
+        for rank, code in enumerate(np.argsort(-each, kind="stable")[:MOST_VALUES])
+        if each[code] >= 2
+    ]
+    kept: dict[str, list[int]] = {column: [] for column in counts}
+    for _, _, column, code in sorted(ranked)[: max(room, len(counts))]:
+        kept[column].append(code)
+    return {column: sorted(codes) for column, codes in kept.items()}

@@ -1,0 +1,76 @@
+"""A folder with one file a site, as one `Source`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fedfair.config.table import TableSettings
+from fedfair.data.tables.files import SUFFIXES, check_bytes, read_file
+from fedfair.data.tables.source import Source, check_size
+from fedfair.data.tables.spelling import listing, match_column, name_key, tidy
+from fedfair.data.tables.values import natural_order
+from fedfair.errors import InputError
+
+
+def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
+    """The files' rows one after another, with columns matched by name."""
+    paths = _site_files(folder, notes)
+    check_bytes(str(folder), sum(path.stat().st_size for path in paths))
+    sites = [read_file(path, settings, expected, notes) for path in paths]
+    columns: dict[str, list[str]] = {}
+    frames = []
+    for site in sites:
+        if site.frame.empty:
+            raise InputError(f"{site.name} has no rows of data. Fill it, or move it out of {folder}.")
+        frames.append(_aligned(site.frame, columns))
+    check_size(str(folder), sum(map(len, frames)), sum(map(len, columns.values())))
+    whole = pd.concat(frames, ignore_index=True)
+    for column in whole.columns:
+        if lacking := [site.name for site, frame in zip(sites, frames, strict=True) if column not in frame]:
+            notes.append(f"{column}: not in {listing(lacking)}, where it counts as missing.")
+    return Source(
+        whole,
+        tuple(site.origins[0] for site in sites),
+        np.repeat(np.arange(len(sites)), [len(frame) for frame in frames]),
+        np.concatenate([site.row_numbers for site in sites]),
+    )
+
+
+def site_name(file_name: str) -> str:
+    return tidy(Path(file_name).stem)
+
+
+def _site_files(folder: Path, notes: list[str]) -> list[Path]:
+    try:
+        # Hidden files and a spreadsheet's lock files are nobody's data.
+        entries = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}. Check the folder.") from error
+    entries.sort(key=lambda path: (natural_order(site_name(path.name).casefold()), path.name))
+    tables = [path for path in entries if path.is_file() and path.suffix.lower() in SUFFIXES]
+    # Beside other tables, a .txt file is a read-me.
+    tables = [path for path in tables if path.suffix.lower() != ".txt"] or tables
+    if not tables:
+        raise InputError(f"{folder} holds no table. Put one file a site in it: {', '.join(SUFFIXES)}.")
+    if others := [path.name for path in entries if path not in tables]:
+        notes.append(f"Not read from the folder: {listing(others)}.")
+    seen: dict[str, Path] = {}
+    for path in tables:
+        if (twin := seen.setdefault(name_key(site_name(path.name)), path)) != path:
+            raise InputError(f"{twin.name} and {path.name} name the same site. Keep one, or rename one.")
+    return tables
+
+
+def _aligned(frame: pd.DataFrame, known: dict[str, list[str]]) -> pd.DataFrame:
+    """`frame` with the column names that earlier sites used. Its new names join `known`, by their keys."""
+    names = list(frame.columns)
+    renamed = []
+    for name in names:
+        earlier = known.setdefault(name_key(name), [])
+        free = [each for each in earlier if each not in renamed and (each == name or each not in names)]
+        if (found := match_column(name, free)) is None:
+            earlier.append(name)
+        renamed.append(found or name)
+    return frame.set_axis(renamed, axis="columns")

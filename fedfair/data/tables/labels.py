@@ -1,0 +1,94 @@
+"""The label's classes, and which of them is the good outcome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedfair.config.table import TableSettings
+from fedfair.data.tables.columns import describe_respelled, missing_markers
+from fedfair.data.tables.numbers import read_numbers
+from fedfair.data.tables.source import Source
+from fedfair.data.tables.spelling import counted, listing
+from fedfair.data.tables.thresholds import Threshold, threshold_for
+from fedfair.data.tables.values import Finder, Values, is_yes_no, read_values, recode
+from fedfair.errors import InputError
+from fedfair.vectors import Ints
+
+MOST_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Label:
+    """How a column's cells become class codes."""
+
+    column: str
+    classes: tuple[str, ...]
+    favourable: int | None
+    threshold: Threshold | None
+
+    def codes(self, source: Source, settings: TableSettings, notes: list[str]) -> Ints:
+        """The classes of other rows: -1 where the cell is empty."""
+        if self.threshold:
+            return self.threshold.cut(source, self.column, settings, notes).codes
+        values = read_values(source.frame[self.column], missing_markers(settings))
+        finder = Finder(self.classes)
+        kind = f"{self.column} value in {source.name}:"
+        return recode(values.codes, [finder.require(name, kind) for name in values.names])
+
+
+def read_label(source: Source, column: str, settings: TableSettings, notes: list[str]) -> tuple[Label, Ints]:
+    """The label, and each row's class: -1 where the cell is empty."""
+    favourable: int | None
+    if threshold := threshold_for(settings.favourable, source, column):
+        values, favourable = threshold.cut(source, column, settings, notes), 1
+        threshold.check_splits(values, "favourable")
+    else:
+        _check_not_continuous(source.sample(column), column, settings)
+        values = read_values(source.frame[column], missing_markers(settings))
+        _check_class_count(values, column)
+        favourable = _favourable(values.names, column, settings.favourable)
+    if len(values.names) == 2 and favourable == 0:
+        values, favourable = Values(recode(values.codes, [1, 0]), values.names[::-1], values.respelled), 1
+    sizes = (f"{name} ({count:,})" for name, count in zip(values.names, values.counts, strict=True))
+    remarks = [f"the label, with the classes {listing(sizes)}", *describe_respelled(values)]
+    if favourable is not None:
+        remarks.append(f"{values.names[favourable]} is favourable")
+    for code in np.flatnonzero(values.counts == 1)[:3]:
+        remarks.append(f"check {values.names[code]!r}, which is only in {source.first(values.codes == code)}")
+    notes.append(f"{column}: {'; '.join(remarks)}.")
+    return Label(column, values.names, favourable, threshold), values.codes
+
+
+def _favourable(classes: tuple[str, ...], column: str, given: str | None) -> int | None:
+    if given is not None:
+        return Finder(classes).require(given, f"favourable value of {column}:")
+    return Finder(classes).get("yes") if is_yes_no(classes) else None
+
+
+def _check_not_continuous(sample: Source, column: str, settings: TableSettings) -> None:
+    values = read_numbers(sample, column, missing_markers(settings), strict=False).values
+    values = values[~np.isnan(values)]
+    distinct = len(np.unique(values))
+    measured = (values % 1).any() or distinct > MOST_CLASSES or distinct * 5 > len(values)
+    if distinct > 10 and measured and len(values) * 2 > len(sample.frame):
+        raise InputError(
+            f"The label {column} is a measurement, from about {values.min():g} to {values.max():g}, and a "
+            "table's label must be classes. Choose another column, or cut this one in two with a "
+            f'threshold, such as --favourable ">={np.median(values):.6g}".'
+        )
+
+
+def _check_class_count(values: Values, column: str) -> None:
+    count, rows = len(values.names), int(values.counts.sum())
+    if not count:
+        raise InputError(f"The label {column} is empty in every row. Fill it in, or choose another --label.")
+    if count == 1:
+        raise InputError(
+            f"The label {column} is {values.names[0]!r} in every row, so there is nothing to learn. "
+            "Add rows with another outcome, or choose another --label."
+        )
+    if count > MOST_CLASSES or (count > 10 and count * 2 > rows):
+        raise InputError(
+            f"The label {column} has {count:,} different values in {counted(rows, 'row')}, such as "
+            f"{listing(values.names, 3)}. Choose a --label with up to {MOST_CLASSES} classes that repeat."
+        )

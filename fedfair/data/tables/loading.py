@@ -1,0 +1,230 @@
+"""From what the user points at to a `Table`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fedfair.config.table import TableSettings
+from fedfair.data.tables.columns import (
+    Kind,
+    describe_unreadable,
+    missing_markers,
+    read_column,
+    read_measures,
+)
+from fedfair.data.tables.files import SUFFIXES, read_file, read_frame
+from fedfair.data.tables.folder import read_folder, site_name
+from fedfair.data.tables.groups import read_groups
+from fedfair.data.tables.labels import read_label
+from fedfair.data.tables.named import NAMED, SETS
+from fedfair.data.tables.source import Source
+from fedfair.data.tables.spelling import counted, find_column, find_columns, listing, match_column
+from fedfair.data.tables.table import Layout, Table
+from fedfair.data.tables.values import Finder, Values, read_values, recode
+from fedfair.errors import InputError, unknown
+
+TableSource = str | Path | pd.DataFrame
+
+
+def is_table(source: str) -> bool:
+    """Whether `source` is a named table, a file with a table's suffix, or a folder."""
+    return source in NAMED or Path(source).suffix.lower() in SUFFIXES or Path(source).expanduser().is_dir()
+
+
+def load_table(
+    source: TableSource,
+    settings: TableSettings,
+    *,
+    data_dir: Path | None = None,
+    site_column: str | None = None,
+) -> Table:
+    """Read a named table, a file, a folder with one file a site, or a DataFrame."""
+    notes: list[str] = []
+    named = SETS.get(source) if isinstance(source, str) else None
+    if named:
+        settings = named.completed(settings)
+        original = named.read(data_dir, notes)
+    else:
+        expected = [name for name in (settings.label, *settings.sensitive, site_column) if name]
+        original = _read(source, settings, expected, notes)
+    rows = named.decoded(original) if named else original
+    columns = list(rows.frame.columns)
+    if settings.label is None:
+        raise InputError(f"Say which column to predict with --label. Choose from: {listing(columns, 40)}.")
+    label_column = find_column(settings.label, columns, "label")
+    sensitive = find_columns(settings.sensitive, columns, "sensitive")
+    site_column = site_column and find_column(site_column, columns, "site")
+    if label_column in (*sensitive, site_column):
+        raise InputError(
+            f"{label_column} is the label, so it cannot also make groups or sites. Pick another."
+        )
+    if settings.privileged and not sensitive:
+        raise InputError(
+            f"--privileged needs its column in --sensitive. Choose from: {listing(columns, 40)}."
+        )
+
+    in_folder = not named and not isinstance(source, pd.DataFrame) and Path(source).expanduser().is_dir()
+    sites = _read_sites(rows, site_column, in_folder)
+    placed = np.ones(len(rows.frame), dtype=bool) if sites is None else sites.codes >= 0
+    if not placed.all():
+        notes.append(f"Left out {counted((~placed).sum(), 'row')} with no site, first {rows.first(~placed)}.")
+        rows, original = rows.take(placed), original.take(placed)
+    label, labels = read_label(rows, label_column, settings, notes)
+    if not (labelled := labels >= 0).all():
+        _check_every_file_has_labels(rows, labelled, label_column)
+        notes.append(
+            f"Left out {counted((~labelled).sum(), 'row')} with no label, first {rows.first(~labelled)}."
+        )
+        rows, original = rows.take(labelled), original.take(labelled)
+    if sites:
+        sites = _occupied(Values(sites.codes[placed][labelled], sites.names), site_column, notes)
+    grouping, groups = read_groups(rows, sensitive, settings, notes) if sensitive else (None, None)
+
+    candidates = [name for name in columns if name not in (label_column, site_column)]
+    if named:
+        candidates = named.usable(candidates, [*settings.categories, *settings.numbers], notes)
+    features, kinds = _read_features(rows, candidates, settings, notes)
+    return Table(
+        frame=original.frame,
+        features=features,
+        labels=labels[labelled],
+        classes=label.classes,
+        favourable=label.favourable,
+        groups=groups,
+        group_names=grouping.names if grouping else (),
+        privileged=grouping.privileged if grouping else None,
+        sites=sites.codes if sites else None,
+        site_names=sites.names if sites else (),
+        notes=tuple(notes),
+        layout=Layout(label, grouping, kinds, named.name if named else None),
+    )
+
+
+def load_pool(source: TableSource, like: Table, settings: TableSettings) -> Table:
+    """Read new rows with the columns, classes and groups of `like`. Their labels may be absent."""
+    notes: list[str] = []
+    layout = like.layout
+    named = SETS.get(layout.named or "")
+    needed = list(dict.fromkeys([*layout.kinds, *like.sensitive]))
+    if named and not isinstance(source, pd.DataFrame) and named.is_raw(Path(source)):
+        original = named.read_raw([Path(source).expanduser()])
+    else:
+        original = _read(source, settings, [like.label, *needed], notes)
+    found = {name: match_column(name, original.frame.columns) for name in (*needed, like.label)}
+    if lacking := [name for name in needed if found[name] is None]:
+        raise InputError(
+            f"The pool lacks {listing(lacking)}, which the table has. Add to the pool what it lacks, or "
+            f"--drop it. The pool's columns are: {listing(original.frame.columns, 40)}."
+        )
+    cells = {name: original.frame[column] for name, column in found.items() if column is not None}
+    rows = replace(original, frame=pd.DataFrame(cells, copy=False))
+    rows = named.decoded(rows) if named else rows
+    labels = np.full(len(rows.frame), -1, dtype=np.int64)
+    if like.label in cells:
+        labels[:] = layout.label.codes(rows, settings, notes)
+    notes.append(f"The pool has {counted(len(labels), 'row')}, {(labels >= 0).sum():,} with a label.")
+    features = {name: _pool_feature(rows, name, like, settings, notes) for name in layout.kinds}
+    groups = layout.grouping.codes(rows, settings, notes) if layout.grouping else None
+    return replace(
+        like,
+        frame=original.frame,
+        features=pd.DataFrame(features, copy=False),
+        labels=labels,
+        groups=groups,
+        sites=None,
+        site_names=(),
+        notes=tuple(notes),
+    )
+
+
+def _read(source: TableSource, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
+    if isinstance(source, pd.DataFrame):
+        rows = read_frame(source, "the DataFrame", settings, expected, notes)
+    elif (path := Path(source).expanduser()).is_dir():
+        rows = read_folder(path, settings, expected, notes)
+    elif path.exists():
+        rows = read_file(path, settings, expected, notes)
+    elif path.suffix or len(path.parts) > 1:
+        raise InputError(f"There is no file or folder at {path}. Check the path.")
+    else:
+        raise InputError(f"{unknown('table', source, NAMED)} Or give the path of a file or folder.")
+    if rows.frame.empty:
+        raise InputError(f"There are no rows of data in {rows.name}. Add them below the column names.")
+    return rows
+
+
+def _read_sites(rows: Source, column: str | None, in_folder: bool) -> Values | None:
+    if column:
+        return read_values(rows.frame[column], missing={""})  # NA may well be North America
+    if in_folder:
+        return Values(rows.origin_of_row, tuple(site_name(origin.name) for origin in rows.origins))
+    return None
+
+
+def _occupied(sites: Values, column: str | None, notes: list[str]) -> Values:
+    """`sites` without those whose rows were all left out."""
+    counts = sites.counts
+    if emptied := [name for name, count in zip(sites.names, counts, strict=True) if not count]:
+        notes.append(f"No row of {listing(emptied)} has a label, so it takes no part.")
+    sizes = {name: count for name, count in zip(sites.names, counts, strict=True) if count}
+    shown = listing(f"{name} ({count:,})" for name, count in sizes.items())
+    notes.append(f"{column}: the sites {shown}." if column else f"Each file is a site: {shown}.")
+    return Values(recode(sites.codes, np.cumsum(counts > 0) - 1), tuple(sizes))
+
+
+def _check_every_file_has_labels(rows: Source, labelled: np.ndarray, column: str) -> None:
+    labels_in = np.bincount(rows.origin_of_row[labelled], minlength=len(rows.origins))
+    if bare := [origin.name for origin, count in zip(rows.origins, labels_in, strict=True) if not count]:
+        raise InputError(
+            f"The label {column} is absent or empty in {listing(bare)}. "
+            "Give its column the same name in every file, or move such files out of the folder."
+        )
+
+
+def _read_features(
+    rows: Source, candidates: list[str], settings: TableSettings, notes: list[str]
+) -> tuple[pd.DataFrame, dict[str, Kind]]:
+    columns = rows.frame.columns
+    dropped = find_columns(settings.drop, columns, "drop")
+    forced: dict[str, Kind] = dict.fromkeys(find_columns(settings.numbers, columns, "numbers"), "number")
+    for name in find_columns(settings.categories, columns, "categories"):
+        if forced.setdefault(name, "category") != "category":
+            raise InputError(f"{name} is in both the numbers and the categories setting. Keep it in one.")
+    features, kinds = {}, {}
+    start = len(notes)
+    for name in candidates:
+        if name in dropped:
+            notes.append(f"{name}: left out, as asked.")
+            continue
+        column = read_column(rows, name, settings, forced.get(name))
+        notes.append(column.note)
+        if column.kind and column.cells is not None:
+            features[name], kinds[name] = column.cells, column.kind
+    if not features:
+        reasons = " ".join(notes[start:][:5]) or "The table has no other column."
+        raise InputError(f"No column is left to predict the label from; add or keep one. {reasons}")
+    return pd.DataFrame(features, copy=False), kinds
+
+
+def _pool_feature(
+    rows: Source, name: str, like: Table, settings: TableSettings, notes: list[str]
+) -> pd.Series:
+    if (kind := like.layout.kinds[name]) != "category":
+        numbers = read_measures(rows, name, kind, settings)
+        if numbers.unreadable.any():
+            fault = describe_unreadable(rows, name, numbers)
+            if numbers.unreadable.mean() > 0.5:
+                raise InputError(f"{name} is a {kind} in the table, but the pool has {fault}. Correct them.")
+            notes.append(f"{name}: {fault}, counted as missing.")
+        return pd.Series(numbers.values)
+    values = read_values(rows.frame[name], missing_markers(settings))
+    known = tuple(like.features[name].cat.categories)
+    finder = Finder(known)
+    if new := tuple(value for value in values.names if finder.get(value) < 0):
+        notes.append(f"{name}: the pool has values that the table lacks ({listing(new)}).")
+    places = {value: len(known) + index for index, value in enumerate(new)}
+    codes = recode(values.codes, [places.get(value, finder.get(value)) for value in values.names])
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(known + new, dtype="str")))

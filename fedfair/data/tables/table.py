@@ -1,0 +1,70 @@
+"""A table that is ready to learn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from fedfair.data.tables.columns import Kind
+from fedfair.data.tables.encoder import Encoder
+from fedfair.data.tables.groups import Grouping
+from fedfair.data.tables.labels import Label
+from fedfair.vectors import Ints
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What was decided about a table's columns, so that a pool is read in the same way."""
+
+    label: Label
+    grouping: Grouping | None
+    kinds: Mapping[str, Kind]
+    named: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Rows with their features, labels, groups and sites. Every array has one entry a row."""
+
+    frame: pd.DataFrame
+    """The original columns and cells, for writing back out. A text file's cells are text."""
+    features: pd.DataFrame
+    """What a model may see: floats with NaN, and categoricals."""
+    labels: Ints
+    """Codes into `classes`; in a pool, -1 where the label is unknown."""
+    classes: tuple[str, ...]
+    favourable: int | None
+    """The good outcome's code, if it is known. Of two classes, it is 1."""
+    groups: Ints | None
+    """Codes into `group_names`, -1 where a sensitive cell is missing."""
+    group_names: tuple[str, ...]
+    privileged: int | None
+    sites: Ints | None
+    """Codes into `site_names`."""
+    site_names: tuple[str, ...]
+    notes: tuple[str, ...]
+    """Sentences on what was done with each column, and on the rows that were left out."""
+    layout: Layout = field(kw_only=True)
+
+    @property
+    def label(self) -> str:
+        """The name of the label's column in `frame`."""
+        return self.layout.label.column
+
+    @property
+    def sensitive(self) -> tuple[str, ...]:
+        """The names of the sensitive columns in `frame`."""
+        grouping = self.layout.grouping
+        return tuple(attribute.column for attribute in grouping.attributes) if grouping else ()
+
+    @property
+    def dates(self) -> tuple[str, ...]:
+        """The `features` that count days since 1970."""
+        return tuple(name for name, kind in self.layout.kinds.items() if kind == "date")
+
+    def encoder(self, rows: Ints) -> Encoder:
+        """An encoder that has seen `rows` only. Keep test rows out of them."""
+        return Encoder(self.features, rows)
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self.frame):,} rows, {self.features.shape[1]} features and the label {self.label}>"
