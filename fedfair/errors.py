@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+from traceback import extract_tb
 
 _MOST_LISTED = 40
 
@@ -23,3 +25,11 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     more = f", and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     choice = f" Choose from: {', '.join(names[:_MOST_LISTED])}{more}." if names else " There are none to set."
     return InputError(f"Unknown {kind} {str(name)!r}.{hint}{choice}")
+
+
+def described(error: BaseException) -> str:
+    """An exception from a user's code on one line, with the place outside any library that raised it."""
+    frames = extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"

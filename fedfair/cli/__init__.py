@@ -1,0 +1,45 @@
+"""The `fedfair` command. Heavy libraries load inside the commands, so that `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from fedfair import __version__
+from fedfair.cli import browse, simulate
+from fedfair.errors import InputError, RunError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(simulate.run)
+app.command()(simulate.compare)
+app.command()(browse.report)
+app.command("list")(browse.list_choices)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fedfair {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _fedfair(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate collaborative learning with fair incentives. Start with `fedfair compare`."""
+
+
+def main() -> None:
+    """Exit with 0 when done, 2 on bad input and 1 on a failed run; the last two print one message."""
+    try:
+        app(prog_name="fedfair")
+    except (InputError, RunError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

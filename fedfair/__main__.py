@@ -1,0 +1,5 @@
+"""`python -m fedfair`."""
+
+from fedfair.cli import main
+
+main()

@@ -1,0 +1,225 @@
+"""From the settings that a user gave to complete, checked ones. Bad input is refused here, before any work."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from fedfair import plugins
+from fedfair.clients.base import Client
+from fedfair.config.base import Settings
+from fedfair.config.recipes import PAPER_EXAMPLES, recipe
+from fedfair.config.run import RunConfig
+from fedfair.config.sources import merged
+from fedfair.data.catalogue import NAMED, load_dataset
+from fedfair.data.dataset import Dataset
+from fedfair.data.partitions import BY_SITE, PARTITIONS, site_column
+from fedfair.data.split import hold_out
+from fedfair.errors import InputError, unknown
+from fedfair.federation import Strategy
+from fedfair.training.machine import choose_device
+
+_POOL_SHARE = 0.4
+_CURVE_POINTS = 10
+_TOUR = "pow,cla"
+"""A bare comparison shows both ways in which clients differ: in how much they hold, and in what."""
+
+
+class Grid(Settings):
+    """The settings that a comparison varies."""
+
+    strategy: list[str] = Field(["fedavg", "cgsv", "sync"], min_length=1)
+    partition: list[str] | None = Field(None, min_length=1)
+    client: list[str] = Field(["honest"], min_length=1)
+    seeds: int = Field(3, ge=1, le=1_000)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Runs that differ only in their strategy, and so share a split, a first model and a baseline."""
+
+    dataset: Dataset
+    configs: list[RunConfig]
+
+
+def plan_run(given: Mapping[str, Any]) -> Plan:
+    """The plan of `fedfair run`."""
+    config = RunConfig.from_toml(given) if "seeds" not in given else None
+    if config is None or "," in config.strategy + config.client:
+        raise InputError("run takes one strategy, client and seed. Use `fedfair compare` for several.")
+    partition = [config.partition] if "partition" in given else None
+    return _plans(
+        given, Grid(strategy=[config.strategy], partition=partition, client=[config.client], seeds=1)
+    )[0]
+
+
+def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any]]:
+    """The plans of `fedfair compare`, and the settings that repeat it."""
+    if not given.keys() & {"strategy", "partition", "dataset"}:
+        given = {"partition": _TOUR, **given}
+    varied = {key: value for key, value in given.items() if key in Grid.model_fields}
+    grid = Grid.parse({k: _listed(v) if k != "seeds" else v for k, v in varied.items()})
+    for specs in (grid.strategy, grid.client):
+        if len({plugins.short_name(spec).casefold() for spec in specs}) < len(specs):
+            raise InputError(f"Two of {', '.join(specs)} have the same name. Rename one.")
+    shared = {key: value for key, value in given.items() if key not in varied}
+    plans = _plans(shared, grid)
+    configs = [config.to_toml() for plan in plans for config in plan.configs]
+    lists = {key: list(dict.fromkeys(c[key] for c in configs)) for key in ("strategy", "partition", "client")}
+    # Only what was given: a default, such as the number of clients, may differ from cell to cell.
+    resolved = {key: value for config in reversed(configs) for key, value in config.items() if key in shared}
+    return plans, lists | {"seeds": grid.seeds} | resolved
+
+
+def strategy_class(spec: str) -> type[Strategy]:
+    """The strategy that `spec` names."""
+    kind: type[Strategy] = _subclass("strategy", spec, Strategy)
+    if kind.__abstractmethods__:
+        raise InputError(f"The strategy {spec} has no rule. Give it a method decide(self, round_).")
+    return kind
+
+
+def client_class(spec: str) -> type[Client]:
+    """The client that `spec` names."""
+    kind: type[Client] = _subclass("client", spec, Client)
+    return kind
+
+
+def options_of(kind: type[Strategy] | type[Client], spec: str, config: RunConfig) -> Settings:
+    """A plug-in's own settings, from the section that bears its name."""
+    name = plugins.short_name(spec)
+    return kind.Options.parse(config.options.get(name, {}), name)
+
+
+def _listed(value: Any) -> Any:
+    parts = value.split(",") if isinstance(value, str) else value
+    if isinstance(parts, list | tuple):
+        return list(dict.fromkeys(part.strip() if isinstance(part, str) else part for part in parts))
+    return parts
+
+
+def _subclass(kind: plugins.Kind, spec: str, base: type) -> Any:
+    found = plugins.load(kind, spec)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{spec} is not a {kind}. Make it a subclass of fedfair.{base.__name__}.")
+    return found
+
+
+def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
+    base = RunConfig.from_toml(given)
+    _check_sections(base, grid)
+    plugins.load("model", base.model)
+    given = {**given, "device": choose_device(base.device)}
+    if any(client_class(spec).needs_pool for spec in grid.client):
+        given = {
+            "pool_share": _POOL_SHARE
+        } | given  # for every kind of client, so that all start from the same rows
+
+    datasets: dict[str | None, Dataset] = {}
+    plans = []
+    for partition in grid.partition or [None]:
+        column = site_column(partition or "")
+        if partition not in (None, "files", *PARTITIONS) and not column:
+            raise unknown("partition", partition, [*PARTITIONS, *BY_SITE])
+        if column not in datasets:
+            datasets[column] = load_dataset(base, column)
+        cell = _with_defaults(given | ({"partition": partition} if partition else {}), datasets[column])
+        for client, seed in product(grid.client, range(base.seed, base.seed + grid.seeds)):
+            cells = [
+                cell | {"strategy": strategy, "client": client, "seed": seed} for strategy in grid.strategy
+            ]
+            plans.append(Plan(datasets[column], [_complete(each, datasets[column]) for each in cells]))
+    return plans
+
+
+def _check_sections(config: RunConfig, grid: Grid) -> None:
+    """Every section must belong to a plug-in, and suit it, whether or not this job uses that plug-in."""
+    owners: dict[str, type[Strategy] | type[Client]] = {}
+    for kind, specs, find in (
+        ("strategy", grid.strategy, strategy_class),
+        ("client", grid.client, client_class),
+    ):
+        named = [name for name in plugins.installed(kind) if name in config.options]  # type: ignore[arg-type]
+        owners |= {plugins.short_name(spec): find(spec) for spec in [*named, *specs]}
+    for name in config.options:
+        if name not in owners:
+            own = [key for key, value in config if isinstance(value, Settings)]
+            known = {*own, *owners, *plugins.installed("strategy"), *plugins.installed("client")}
+            raise unknown("section of settings", name, sorted(known))
+        options_of(owners[name], name, config)
+
+
+def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """`given` over the defaults that follow from the data, checked against what the data holds."""
+    asked = RunConfig.from_toml(given)
+    rows = len(hold_out(dataset, asked.seed).train)
+    defaults = recipe(asked.dataset, dataset.kind, given.get("model"))
+    defaults["examples"] = min(rows, PAPER_EXAMPLES.get(asked.dataset, rows))
+    if slices := asked.stream.slices:
+        if slices == 1:
+            raise InputError(
+                "A stream of one slice has none left to score on. Set stream.slices to 2 or more."
+            )
+        defaults |= {"examples": rows, "lr_decay": 1.0, "rounds": slices - 1, "eval_every": 1}
+    if dataset.sites is not None and given.get("partition") not in PARTITIONS:
+        defaults |= {"partition": "files", "clients": len(dataset.site_names)}
+    values = merged(defaults, given)
+    config = RunConfig.from_toml(values)
+    _check_fit(config, dataset, rows)
+    return {"eval_every": max(1, round(config.rounds / _CURVE_POINTS))} | values
+
+
+def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
+    examples, slices = config.examples or rows, config.stream.slices
+    if config.partition not in PARTITIONS:
+        if dataset.sites is None:
+            raise InputError(
+                f"The partition {config.partition} needs {'a folder of tables' if config.partition == 'files' else 'a table'}, "
+                f"and {config.dataset} is not one. Choose from: {', '.join(PARTITIONS)}."
+            )
+        if config.clients != len(dataset.site_names):
+            raise InputError(
+                f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients."
+            )
+    if examples > rows:
+        raise InputError(
+            f"{config.dataset} has {rows:,} examples for clients, beside its validation and test rows, "
+            f"not {examples:,}. Lower --examples."
+        )
+    if config.clients > examples:
+        raise InputError(f"{config.clients:,} clients cannot share {examples:,} examples. Lower --clients.")
+    if slices and config.rounds >= slices:
+        raise InputError(
+            f"{config.rounds:,} rounds need {config.rounds + 1:,} slices, as each is scored on the next, and "
+            f"the stream has {slices:,}. Lower --rounds, or raise stream.slices."
+        )
+    if slices > examples:
+        raise InputError(f"{examples:,} examples cannot fill {slices:,} slices. Lower stream.slices.")
+    if config.momentum and config.optimizer != "sgd":
+        raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out.")
+
+
+def _complete(values: dict[str, Any], dataset: Dataset) -> RunConfig:
+    """One run's config, with its plug-ins' sections in full, and paths that hold from any folder."""
+    config = RunConfig.from_toml(values)
+    client = client_class(config.client)
+    client.check(dataset.schema, config)
+    used: Sequence[tuple[Any, str]] = [
+        (strategy_class(config.strategy), config.strategy),
+        (client, config.client),
+    ]
+    options = {
+        plugins.short_name(spec): options_of(kind, spec, config).model_dump(mode="json", exclude_none=True)
+        for kind, spec in used
+    }
+    paths: dict[str, Any] = {
+        key: plugins.anchored(getattr(config, key)) for key in ("strategy", "client", "model")
+    }
+    if config.dataset not in NAMED:
+        paths["dataset"] = str(Path(config.dataset).expanduser().resolve())
+    if config.data_dir:
+        paths["data_dir"] = config.data_dir.expanduser().resolve()
+    return config.model_copy(update={"options": options, **paths})

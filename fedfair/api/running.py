@@ -1,0 +1,144 @@
+"""`run` and `compare`: from settings to a folder of results."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from fedfair.api.planning import Plan, plan_comparison, plan_run
+from fedfair.api.recording import record
+from fedfair.api.simulation import Arena, Progress
+from fedfair.config.run import RunConfig
+from fedfair.config.sources import gather
+from fedfair.errors import InputError
+from fedfair.plugins import short_name
+from fedfair.results.files import check_unused, file_name
+from fedfair.results.folders import Comparison, Run, claim, is_finished, read_run, write_comparison
+from fedfair.results.reports import write_comparison_report
+from fedfair.training.machine import worker_threads
+
+Callback = Callable[[Progress], None]
+
+
+def run(
+    config: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    on_round: Callback | None = None,
+    **settings: Any,
+) -> Run:
+    """Run one simulation, and write its folder: `out`, or a new one under runs/.
+
+    `config` is a TOML file. Keywords bear the flags' names and override it; a section is a dict, as in
+    `sync={"beta": 1}`. `on_round` is called after every round.
+    """
+    given, folder = _request(config, out, resume, settings)
+    plan = plan_run(given)
+    [only] = plan.configs
+    with worker_threads(only.workers) as pool:
+        arena = _rehearse(plan, pool)
+        folder = claim(folder, short_name(only.strategy), only.to_toml(), resume=resume)
+        [result] = _carry_out(plan, [folder], lambda: arena, _counted(on_round, [(plan, [folder])]))
+    return result
+
+
+def compare(
+    config: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    on_round: Callback | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Run every `strategy` × `partition` × `client` (lists, or text with commas) for `seeds` seeds.
+
+    The other arguments are those of `run`. With `resume`, finished runs are kept.
+    """
+    given, folder = _request(config, out, resume, settings)
+    plans, repeat = plan_comparison(given)
+    first = plans[0].configs[0]
+    runs: list[Run] = []
+    with worker_threads(first.workers) as pool:
+        for plan in plans:
+            if plan.configs[0].seed == first.seed:
+                _rehearse(plan, pool)
+        folder = claim(folder, "compare", repeat, resume=resume)
+        work = [(plan, [folder / _cell_name(cell) for cell in plan.configs]) for plan in plans]
+        callback = _counted(on_round, work)
+        for plan, folders in work:
+            runs += _carry_out(plan, folders, partial(Arena, plan.dataset, plan.configs[0], pool), callback)
+    comparison = Comparison(folder, runs)
+    write_comparison(comparison)
+    write_comparison_report(comparison)
+    return comparison
+
+
+def _request(
+    config: str | Path | None, out: str | Path | None, resume: bool, settings: dict[str, Any]
+) -> tuple[dict[str, Any], Path | None]:
+    folder = None if out is None else Path(out).expanduser()
+    if resume and folder is None:
+        raise InputError("--resume needs to know which folder to go on with. Name it with --out.")
+    if resume and folder is not None and (folder / "config.toml").exists():
+        config = config or folder / "config.toml"
+    else:
+        check_unused(folder)
+    return gather(config, settings), folder
+
+
+def _rehearse(plan: Plan, pool: Executor) -> Arena:
+    """Set everything up, so that what the data or a plug-in refuses is refused before a folder is made."""
+    arena = Arena(plan.dataset, plan.configs[0], pool)
+    for config in plan.configs:
+        arena.strategy(config)
+    return arena
+
+
+def _carry_out(
+    plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback
+) -> Iterator[Run]:
+    """Play the plan's unfinished runs, after one baseline for them all."""
+    plays = _plays(plan, folders)
+    arena = make_arena() if plays else None
+    baseline = None
+    if arena is not None and plays[0].strategy == "standalone":
+        listed = any(config.strategy == "standalone" for config in plan.configs)
+        baseline = arena.play(plays[0], on_round, tune=listed)
+    for config, folder in zip(plan.configs, folders, strict=True):
+        claim(folder, "", config.to_toml(), resume=True)
+        if arena is None or is_finished(folder):
+            yield read_run(folder)
+            continue
+        outcome = baseline if baseline and config.strategy == "standalone" else arena.play(config, on_round)
+        yield record(folder, config, arena, outcome, baseline if config.standalone else None)
+
+
+def _plays(plan: Plan, folders: list[Path]) -> list[RunConfig]:
+    """What is left to train. Training alone comes first, and once, whether as baseline or as a strategy."""
+    left = [config for config, folder in zip(plan.configs, folders, strict=True) if not is_finished(folder)]
+    others = [config for config in left if config.strategy != "standalone"]
+    if left and (left[0].standalone or len(others) < len(left)):
+        return [left[0].model_copy(update={"strategy": "standalone"}), *others]
+    return others
+
+
+def _counted(on_round: Callback | None, work: list[tuple[Plan, list[Path]]]) -> Callback:
+    total = sum(config.rounds for plan, folders in work for config in _plays(plan, folders))
+    done = count(1)
+
+    def callback(progress: Progress) -> None:
+        if on_round is not None:
+            on_round(replace(progress, rounds_done=next(done), rounds_total=total))
+
+    return callback
+
+
+def _cell_name(config: RunConfig) -> str:
+    client = [] if config.client == "honest" else [short_name(config.client)]
+    return "-".join(
+        map(file_name, [short_name(config.strategy), config.partition, *client, f"seed{config.seed}"])
+    )

@@ -1,0 +1,50 @@
+"""The live display: a bar in a terminal, and a line for each finished run in a log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from rich import progress as bars
+from rich.console import Console
+
+from fedfair.plugins import short_name
+
+if TYPE_CHECKING:
+    from fedfair.api.simulation import Progress
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """Yield the callback that keeps the display current. It is drawn on standard error."""
+    console = Console(stderr=True)
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+    )
+    task = display.add_task("")
+    accuracy = ""
+
+    def on_round(event: "Progress") -> None:
+        nonlocal accuracy
+        config = event.config
+        if event.scores is not None or event.round == 1:
+            accuracy = "" if event.scores is None else f", accuracy {fmean(event.scores):.1%}"
+        name = f"{short_name(config.strategy)}, {config.partition}, seed {config.seed}"
+        text = f"{name}: round {event.round}/{config.rounds}{accuracy}"
+        if console.is_terminal:
+            display.start()  # not sooner, as a download draws a bar of its own
+            display.update(task, description=text, completed=event.rounds_done, total=event.rounds_total)
+        elif event.round == config.rounds:
+            console.out(f"[{event.rounds_done / event.rounds_total:4.0%}] {text}", highlight=False)
+
+    try:
+        yield on_round
+    finally:
+        if console.is_terminal:
+            display.stop()

@@ -1,0 +1,77 @@
+"""`fedfair run` and `fedfair compare`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import fedfair
+from fedfair.cli.flags import Assignments, Json, Out, with_flags
+from fedfair.config.run import RunConfig
+
+Config = Annotated[Path | None, typer.Argument(help="A TOML file of settings, which flags override.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the folder --out, keeping finished runs.")]
+NoStandalone = Annotated[
+    bool | None,
+    typer.Option("--no-standalone", help="Skip the train-alone baseline, and the metrics that need it."),
+]
+Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
+
+_settings = with_flags(
+    RunConfig,
+    {
+        "Federation": "strategy client clients rounds seed budget",
+        "Data": "dataset data_dir partition examples",
+        "Tables": "label favourable sensitive privileged drop metric",
+        "Training": "model epochs batch_size lr eval_every",
+        "Machine": "runtime workers device",
+    },
+)
+
+
+@_settings
+def run(
+    config: Config = None,
+    out: Out = None,
+    resume: Resume = False,
+    json: Json = False,
+    assignments: Assignments = None,
+    no_standalone: NoStandalone = None,
+    **settings: Any,
+) -> None:
+    """Run one simulation."""
+    settings |= {"set": assignments, "no_standalone": no_standalone}
+    _simulate("run", json, config=config, out=out, resume=resume, **settings)
+
+
+@_settings
+def compare(
+    config: Config = None,
+    seeds: Seeds = None,
+    out: Out = None,
+    resume: Resume = False,
+    json: Json = False,
+    assignments: Assignments = None,
+    no_standalone: NoStandalone = None,
+    **settings: Any,
+) -> None:
+    """Compare strategies over seeds: by default fedavg, cgsv and sync.
+
+    --strategy, --partition and --client take lists with commas.
+    """
+    settings |= {"seeds": seeds, "set": assignments, "no_standalone": no_standalone}
+    _simulate("compare", json, config=config, out=out, resume=resume, **settings)
+
+
+def _simulate(command: str, as_json: bool, **arguments: Any) -> None:
+    from fedfair.cli.progress import progress_display
+
+    # Whatever a plug-in prints must not mix with the results.
+    with redirect_stdout(sys.stderr), progress_display() as on_round:
+        results = getattr(fedfair, command)(on_round=on_round, **arguments)
+
+    from fedfair.cli.display import show
+
+    show(results, as_json=as_json)

@@ -1,0 +1,97 @@
+"""The honest client, which is also the class that every other client extends."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from fedfair.config.base import Settings
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Examples, Schema
+from fedfair.data.split import Shard, stream_slice
+from fedfair.randomness import generator
+from fedfair.training.trainer import Fitted, Trainer
+from fedfair.vectors import Floats, Vector
+
+
+@dataclass(frozen=True)
+class Site:
+    """Everything that one client is given, and that no round changes."""
+
+    id: int
+    shard: Shard
+    schema: Schema
+    trainer: Trainer
+    config: RunConfig
+    options: Settings
+
+
+class Client:
+    """Trains on its own data, and uploads the change.
+
+    A subclass overrides the hooks that it needs. The object is made anew for each message, as on every Flower
+    runtime. Attributes that a hook sets are kept for it, if they are arrays, numbers, text, or lists of numbers.
+    """
+
+    class Options(Settings):
+        """A subclass declares its settings here. They are set in the config's section of its name."""
+
+    needs_pool: ClassVar[bool] = False
+    """Whether part of the shard must be set aside as `pool`."""
+
+    def __init__(self, site: Site, round_: int) -> None:
+        self.id = site.id
+        self.round = round_
+        self.config = site.config
+        self.options: Any = site.options
+        self.schema = site.schema
+        self.trainer = site.trainer
+        self.pool = site.shard.pool
+        slices = site.config.stream.slices
+        self.data = stream_slice(site.shard.data, round_, slices) if slices else site.shard.data
+        self.rng = generator(site.config.seed, "client", site.id, round_)
+
+    @classmethod
+    def check(cls, schema: Schema, config: RunConfig) -> None:
+        """Hook: raise `InputError` if this kind of client cannot work on such data. Called before any training."""
+
+    def setup(self) -> None:
+        """Hook: set the first state. Called once, before the client's first round."""
+
+    def prepare(self, model: Vector) -> None:
+        """Hook: look at the model that the client holds, before it trains in a round."""
+
+    def examples(self) -> Examples:
+        """Hook: the rows to train on. Their number is the client's weight in an average."""
+        return self.data
+
+    def loss(self, network: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+        """Hook: the loss of one batch."""
+        return nn.functional.cross_entropy(network(x), y)
+
+    def update(self, model: Vector) -> Vector:
+        """Hook: the change to `model` that the client uploads."""
+        return self.fit(model) - model
+
+    def report(self) -> dict[str, float]:
+        """Hook: numbers to tell the server after training. They become columns of the run's tables."""
+        return {}
+
+    def fit(self, model: Vector, *, epochs: int | None = None) -> Vector:
+        """`model` after local training on `examples()`, at this round's learning rate."""
+        optimiser = self.trainer.optimiser
+        if not hasattr(self, "_steps"):
+            self._moments: Floats = np.zeros((optimiser.moments, len(model)), dtype=np.float32)
+            self._steps: int = 0
+        fitted = self.trainer.fit(
+            Fitted(model, self._moments, self._steps),
+            self.examples(),
+            loss=self.loss,
+            lr=self.config.lr * self.config.decay(self.round),
+            epochs=epochs or self.config.epochs,
+            batch_size=self.config.batch_size,
+            rng=self.rng,
+        )
+        self._moments, self._steps = fitted.moments, fitted.steps
+        return fitted.model

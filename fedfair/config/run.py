@@ -1,0 +1,109 @@
+"""The settings of one simulation."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator
+
+from fedfair.config.acquire import GapMetric
+from fedfair.config.base import Settings
+from fedfair.config.table import TableSettings
+
+MOST_CLIENTS = 100_000
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Stream(Settings):
+    """Data that arrives over time."""
+
+    slices: int = Field(0, ge=0)
+    """Cut the data into this many slices and train on one a round; 0 trains on fixed shards."""
+
+
+class Noise(Settings):
+    """Clients that differ in the quality of their data."""
+
+    labels: Share | tuple[Share, ...] = 0.0
+    """Client i of N has the share (i/N)·labels of its labels drawn at random; or one share a client."""
+
+
+class RunConfig(TableSettings):
+    """One simulation. Settings that are not given take the data set's and model's recipe."""
+
+    strategy: str = "cgsv"
+    """The reward rule: a name from `fedfair list`, file.py:Class or module:Class."""
+    client: str = "honest"
+    """The kind of client: a name from `fedfair list`, file.py:Class or module:Class."""
+    dataset: str = "mnist-sample"
+    """A name from `fedfair list`, or the path of an .npz file, a table, or a folder of tables."""
+    data_dir: Path | None = None
+    """Where named data sets are looked for, then downloaded to; by default FEDFAIR_DATA or ~/.cache/fedfair."""
+    partition: str = "pow"
+    """How the data is dealt to clients: uni, pow, cla, dirichlet, column:NAME, or files for a folder."""
+    alpha: float = Field(0.5, gt=0)
+    """The concentration of the dirichlet partition; smaller is more uneven."""
+    model: str = "mlp"
+    """cnn, mlp, logistic, or file.py:factory."""
+    clients: int = Field(10, ge=1, le=MOST_CLIENTS)
+    """The number of clients."""
+    examples: PositiveInt | None = None
+    """The training examples, in total over all clients."""
+    rounds: int = Field(30, ge=1, le=1_000_000)
+    """The number of rounds."""
+    epochs: int = Field(1, ge=1)
+    """A client's passes over its data in a round."""
+    batch_size: int = Field(32, ge=1)
+    """The examples in one step of local training."""
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    """The local optimiser. Each client keeps its moments between rounds."""
+    lr: float = Field(0.1, gt=0)
+    """The learning rate of the first round."""
+    lr_decay: float = Field(0.977, gt=0, le=1)
+    """The factor on the learning rate each round; 1 in a stream."""
+    momentum: float = Field(0.0, ge=0, lt=1)
+    """The momentum of sgd."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of the split, the first model and all later draws."""
+    budget: float = Field(0.1, ge=0)
+    """The share of extra rows that a client may acquire."""
+    pool_share: float = Field(0.0, ge=0, lt=1)
+    """The share of each shard set aside to acquire from; 0.4 when a client of the job acquires."""
+    metric: GapMetric = "demographic-parity"
+    """The gap between groups that is reported, and that acquiring clients close."""
+    eval_every: int = Field(1, ge=0)
+    """Rounds between points of the learning curves; 0 scores at the end only. By default, about 10 points."""
+    score_on: Literal["test", "validation"] = "test"
+    """The rows that scores come from. Choose settings on validation, and report on test."""
+    standalone: bool = True
+    """Train each client alone too, as the baseline for fairness and gains."""
+    runtime: Literal["local"] = "local"
+    """Where clients run."""
+    workers: PositiveInt | Literal["auto"] = "auto"
+    """The threads that train and score; by default one a core. Results do not depend on it."""
+    device: str = "auto"
+    """cpu, cuda or cuda:N; by default cuda when there is one."""
+    stream: Stream = Stream()
+    noise: Noise = Noise()
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
+    """Each strategy's and client's own section, such as [cgsv]."""
+
+    @field_validator("dataset", mode="before")
+    @classmethod
+    def _accept_path(cls, value: object) -> object:
+        return str(value) if isinstance(value, Path) else value
+
+    @classmethod
+    def from_toml(cls, values: Mapping[str, Any]) -> Self:
+        """Check settings in their TOML shape, where a table that is not a setting belongs to a plug-in."""
+        options = {k: v for k, v in values.items() if k not in cls.model_fields and isinstance(v, dict)}
+        return cls.parse({"options": options} | {k: v for k, v in values.items() if k not in options})
+
+    def to_toml(self) -> dict[str, Any]:
+        """The inverse of `from_toml`."""
+        sections = {name: section for name, section in self.options.items() if section}
+        return self.model_dump(mode="json", exclude_none=True) | sections
+
+    def decay(self, round_: int) -> float:
+        """The learning rate of a round, counted from 1, as a share of the first round's."""
+        return self.lr_decay ** (round_ - 1)

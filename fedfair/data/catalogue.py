@@ -1,0 +1,63 @@
+"""From the `dataset` setting to a data set."""
+
+from pathlib import Path
+
+from fedfair.config.run import RunConfig
+from fedfair.config.table import TableSettings
+from fedfair.data import images, tables
+from fedfair.data.arrays import read_npz
+from fedfair.data.dataset import Dataset, Encoding, Schema
+from fedfair.data.download import data_folder
+from fedfair.errors import InputError, unknown
+from fedfair.vectors import Ints
+
+_IMAGES = {
+    "mnist-sample": images.mnist_sample,
+    "mnist": images.mnist,
+    "fashion-mnist": images.fashion_mnist,
+    "cifar10": images.cifar10,
+}
+NAMED = {name: read.__doc__ or "" for name, read in _IMAGES.items()} | tables.NAMED
+
+
+def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:
+    """Read the data set that `config` names."""
+    source = config.dataset
+    if source not in NAMED:
+        path = Path(source).expanduser()
+        if not path.exists():
+            if path.suffix or len(path.parts) > 1:
+                raise InputError(f"There is no file or folder {source}. Check the path given as --dataset.")
+            raise unknown("data set", source, NAMED)
+        source = str(path)
+    if source not in _IMAGES and not source.lower().endswith(".npz"):
+        return _from_table(source, config, site_column)
+    for name, field in TableSettings.model_fields.items():
+        if getattr(config, name) != field.default:
+            raise InputError(f"The setting {name} is for tables, and {source} is not one. Leave it out.")
+    return _IMAGES[source](data_folder(config.data_dir)) if source in _IMAGES else read_npz(Path(source))
+
+
+def _from_table(source: str, config: RunConfig, site_column: str | None) -> Dataset:
+    table = tables.load_table(source, config, data_dir=config.data_dir, site_column=site_column)
+    if table.groups is not None and table.favourable is None:
+        raise InputError(
+            "A gap between groups needs to know the good outcome. "
+            f"Give --favourable one of: {', '.join(table.classes)}."
+        )
+
+    def fit_encoding(rows: Ints) -> Encoding:
+        encoder = table.encoder(rows)
+        return Encoding(lambda wanted: encoder(table.features.iloc[wanted]), {"columns": list(encoder.names)})
+
+    return Dataset(
+        kind="features",
+        schema=Schema(table.classes, table.group_names, table.favourable, table.privileged),
+        labels=table.labels,
+        fit_encoding=fit_encoding,
+        groups=table.groups,
+        sites=table.sites,
+        site_names=table.site_names,
+        is_table=True,
+        notes=table.notes,
+    )

@@ -1,0 +1,130 @@
+"""Dividing a data set among the clients, the server's validation set and the test set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedfair.config.run import RunConfig
+from fedfair.data.corruption import graded, with_random_labels
+from fedfair.data.dataset import Dataset, Examples, Schema
+from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
+from fedfair.errors import InputError
+from fedfair.randomness import generator
+from fedfair.vectors import Ints
+
+_TEST_SHARE = 0.2
+_VALIDATION_SHARE = 0.1
+_MOST_VALIDATION = 2_000
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One client's rows: those that it trains on, and the pool that it may acquire from."""
+
+    name: str
+    data: Examples
+    pool: Examples
+    noise: float
+
+
+@dataclass(frozen=True)
+class Split:
+    """A data set, divided. Clients see their own shard; only the scorer sees `test` and `clean`."""
+
+    schema: Schema
+    shards: list[Shard]
+    clean: list[Examples]
+    """Each shard's training rows before corruption."""
+    validation: Examples
+    test: Examples
+    inputs: dict[str, Any]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Row numbers, each list shuffled: the test set, the validation set, and what is left for clients."""
+
+    test: Ints
+    validation: Ints
+    train: Ints
+
+
+def hold_out(dataset: Dataset, seed: int) -> HeldOut:
+    """Set aside the test and validation rows, from every site in proportion."""
+    rng = generator(seed, "hold-out")
+    own = len(dataset.labels) - dataset.test_rows
+    rows = rng.permutation(own)
+    if dataset.test_rows:
+        test = own + rng.permutation(dataset.test_rows)
+    else:
+        test, rows = _take(rows, _TEST_SHARE, dataset.sites)
+    validation, rows = _take(rows, min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows)), dataset.sites)
+    if not len(test) or not len(validation):
+        raise InputError(f"{own} rows leave none to test and validate on. Give at least 15 for each site.")
+    return HeldOut(test, validation, rows)
+
+
+def split(dataset: Dataset, config: RunConfig) -> Split:
+    """Divide `dataset` as a resolved `config` says."""
+    held_out = hold_out(dataset, config.seed)
+    names, shard_rows = _deal(dataset, held_out.train, config)
+    dealt = np.concatenate(shard_rows)
+    distinct = np.unique(dealt)
+    encoding = dataset.fit_encoding(distinct)
+
+    def examples(rows: Ints) -> Examples:
+        groups = np.full(len(rows), -1) if dataset.groups is None else dataset.groups[rows]
+        return Examples(encoding.inputs(rows), dataset.labels[rows], groups)
+
+    everyone, start = examples(dealt), 0
+    shards, clean = [], []
+    for client, noise in enumerate(graded(config.noise.labels, len(names), "noise.labels")):
+        rows = everyone[start : (start := start + len(shard_rows[client]))]
+        kept = len(rows) - int(config.pool_share * len(rows))
+        clean.append(rows[:kept])
+        if noise:
+            rng = generator(config.seed, "label-noise", client)
+            rows = with_random_labels(rows, noise, len(dataset.schema.classes), rng)
+        shards.append(Shard(names[client], rows[:kept], rows[kept:], noise))
+
+    notes = dataset.notes
+    if repeats := len(dealt) - len(distinct):
+        notes += (
+            f"The {config.partition} partition ran short of some classes, so clients share rows: "
+            f"{repeats:,} of the {len(dealt):,} examples repeat another.",
+        )
+    test, validation = examples(held_out.test), examples(held_out.validation)
+    inputs = {"shape": test.x.shape[1:], "classes": dataset.schema.classes} | encoding.description
+    return Split(dataset.schema, shards, clean, validation, test, inputs, notes)
+
+
+def stream_slice(data: Examples, number: int, slices: int) -> Examples:
+    """A shard's part of slice `number`, counted from 1. Sizes round up, so no first slice is empty."""
+    start, stop = (-(-edge * len(data) // slices) for edge in (number - 1, number))
+    return data[start:stop]
+
+
+def _take(rows: Ints, share: float, sites: Ints | None) -> tuple[Ints, Ints]:
+    taken = np.zeros(len(rows), dtype=bool)
+    for positions in [np.arange(len(rows))] if sites is None else rows_by_code(sites[rows]):
+        taken[positions[: int(share * len(positions) + 1e-9)]] = True
+    return rows[taken], rows[~taken]
+
+
+def _deal(dataset: Dataset, rows: Ints, config: RunConfig) -> tuple[list[str], list[Ints]]:
+    examples = config.examples or len(rows)
+    if config.partition in PARTITIONS:
+        rng = generator(config.seed, "partition")
+        deal = Deal(dataset.labels[rows], config.clients, examples, config.alpha, rng)
+        shards = [rows[rng.permutation(shard)] for shard in PARTITIONS[config.partition](deal)]
+        return [str(client) for client in range(config.clients)], shards
+    assert dataset.sites is not None
+    rows = rows[:examples]
+    shards = [rows[positions] for positions in rows_by_code(dataset.sites[rows])]
+    if len(shards) < len(dataset.site_names):
+        raise InputError(
+            f"With {examples:,} examples, some site has no rows. Raise --examples, or leave it out."
+        )
+    return list(dataset.site_names), shards

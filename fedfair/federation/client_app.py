@@ -1,0 +1,59 @@
+"""The Flower ClientApp in which every fedfair client runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+from flwr.app import Context, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+
+from fedfair.clients.base import Client, Site
+from fedfair.federation.records import load_state, pack, save_state, unpack
+
+
+def client_app(kind: type[Client], site_of: Callable[[int], Site]) -> ClientApp:
+    """An app that runs a `kind` of client on the site that its node's `partition-id` names."""
+    app = ClientApp()
+
+    def site(context: Context) -> Site:
+        return site_of(int(context.node_config["partition-id"]))
+
+    def wake(message: Message, context: Context) -> tuple[Client, set[str]]:
+        """The client as it last was, and the names of its attributes that are given rather than state."""
+        client = kind(site(context), int(message.metadata.group_id))
+        given = set(vars(client))
+        if context.state:
+            vars(client).update(load_state(context.state))
+        else:
+            client.setup()
+        return client, given
+
+    @app.query()
+    def introduce(message: Message, context: Context) -> Message:
+        own = site(context)
+        facts = MetricRecord({"partition-id": own.id, "num-examples": len(own.shard.data)})
+        return Message(RecordDict({"metrics": facts}), reply_to=message)
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        client, given = wake(message, context)
+        model = unpack(message.content["model"])
+        client.prepare(model)
+        update = np.asarray(client.update(model), dtype=np.float32)
+        reply = RecordDict(
+            {
+                "update": pack(update),
+                "metrics": MetricRecord({"num-examples": len(client.examples())}),
+                "report": MetricRecord({name: float(value) for name, value in client.report().items()}),
+            }
+        )
+        # Last, because only some runtimes undo what a client wrote before it raised.
+        save_state({name: value for name, value in vars(client).items() if name not in given}, context.state)
+        return Message(reply, reply_to=message)
+
+    @app.train("finish")
+    def finish(message: Message, context: Context) -> Message:
+        client, _ = wake(message, context)
+        model = unpack(message.content["model"])
+        return Message(RecordDict({"update": pack(client.fit(model, epochs=1) - model)}), reply_to=message)
+
+    return app

@@ -1,0 +1,74 @@
+"""What a strategy is told, and what it answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fedfair.config.run import RunConfig
+from fedfair.vectors import Floats, Ints, Vector
+
+
+@dataclass(frozen=True)
+class Federation:
+    """What the server knows before the first round. It holds no client's data, and no test data."""
+
+    config: RunConfig
+    names: Sequence[str]
+    initial: Vector
+    """The model that every client starts from."""
+    tensor_sizes: Sequence[int]
+    """How many entries of a model belong to each of its tensors, in order."""
+    validate: Callable[[Sequence[Vector]], list[float]]
+    """Gives each model's accuracy on the server's validation set."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """What the clients that trained sent back. Every array follows the order of `clients`, which rises."""
+
+    number: int
+    clients: Ints
+    updates: Floats
+    """Clients × parameters: the change that each made to the model that it holds."""
+    sizes: Ints
+    """The examples that each trained on."""
+    reports: Sequence[Mapping[str, float]] = ()
+
+    @property
+    def weights(self) -> Floats:
+        """Each one's share of this round's examples."""
+        shares: Floats = self.sizes / max(1, self.sizes.sum())
+        return shares
+
+    def combined(self, weights: Floats) -> Vector:
+        """The sum of the updates, each times its weight."""
+        return weights.astype(np.float32) @ self.updates
+
+
+@dataclass(frozen=True)
+class Add:
+    """A reward that is added to the model that the client holds."""
+
+    change: Vector
+
+
+@dataclass(frozen=True)
+class Replace:
+    """A reward that takes the place of the model that the client holds."""
+
+    model: Vector
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A round's outcome. `values`, `shares` and `columns` hold one number for every client, or one for all."""
+
+    rewards: Mapping[int, Add | Replace]
+    """By client. One that is left out keeps the model that it held before the round."""
+    values: ArrayLike = np.nan
+    shares: ArrayLike = np.nan
+    """How richly each is rewarded, from 0 to 1."""
+    columns: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """Further columns for rounds.csv."""

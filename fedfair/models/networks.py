@@ -1,0 +1,68 @@
+"""The built-in networks. A factory takes one example's shape and the number of classes.
+
+They hold stock layers only, so that a saved model loads without fedfair. Pooling comes before the activation:
+a rising activation commutes with the maximum, so the function is the paper's at a quarter of the work.
+"""
+
+from math import prod
+
+from torch import nn
+
+from fedfair.errors import InputError
+
+_SMALLEST_SIDE = 16
+
+
+def cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
+    """The NeurIPS'21 networks: the MNIST one for grey 28×28 images, else the CIFAR one."""
+    if len(shape) != 3 or min(shape[1:]) < _SMALLEST_SIDE:
+        raise InputError(
+            f"cnn needs images of at least {_SMALLEST_SIDE}×{_SMALLEST_SIDE}, and an example has shape {shape}. "
+            "Use --model mlp or --model logistic."
+        )
+    return _mnist_cnn(classes) if shape == (1, 28, 28) else _cifar_cnn(shape, classes)
+
+
+def mlp(shape: tuple[int, ...], classes: int) -> nn.Module:
+    """One hidden layer of 64 ReLU units."""
+    return nn.Sequential(nn.Flatten(), nn.Linear(prod(shape), 64), nn.ReLU(), nn.Linear(64, classes))
+
+
+def logistic(shape: tuple[int, ...], classes: int) -> nn.Module:
+    """Multinomial logistic regression."""
+    return nn.Sequential(nn.Flatten(), nn.Linear(prod(shape), classes))
+
+
+def _mnist_cnn(classes: int) -> nn.Module:
+    return nn.Sequential(
+        # The paper pads to 32×32, but its last two rows and columns feed only outputs that pooling drops.
+        nn.ZeroPad2d((2, 0, 2, 0)),
+        nn.Conv2d(1, 64, 3),
+        nn.MaxPool2d(2),
+        nn.Tanh(),
+        nn.Conv2d(64, 16, 7),
+        nn.MaxPool2d(2),
+        nn.Tanh(),
+        nn.Flatten(),
+        nn.Linear(256, 200),
+        nn.Tanh(),
+        nn.Linear(200, classes),
+    )
+
+
+def _cifar_cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
+    positions = prod(((side - 4) // 2 - 4) // 2 for side in shape[1:])
+    return nn.Sequential(
+        nn.Conv2d(shape[0], 16, 5),
+        nn.MaxPool2d(2),
+        nn.ReLU(),
+        nn.Conv2d(16, 32, 5),
+        nn.MaxPool2d(2),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(32 * positions, 120),
+        nn.ReLU(),
+        nn.Linear(120, 84),
+        nn.ReLU(),
+        nn.Linear(84, classes),
+    )

@@ -1,0 +1,140 @@
+"""The folders that a run and a comparison write, and reading them back. See docs/results-folder.md."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from fedfair.config.sources import read_toml
+from fedfair.errors import InputError
+from fedfair.plugins import short_name
+from fedfair.results.files import new_folder, write_csv, write_json, write_text
+from fedfair.results.metrics import defined, interval
+
+FORMAT = 1
+CELL_KEYS = ["strategy", "partition", "client"]
+_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "versions"}
+_NO_EFFECT_ON_RESULTS = {"workers", "data_dir"}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One simulation's results."""
+
+    path: Path
+    summary: dict[str, Any] = field(repr=False)
+    config: dict[str, Any] = field(repr=False)
+    clients: pd.DataFrame = field(repr=False)
+    rounds: pd.DataFrame = field(repr=False)
+    partition: pd.DataFrame = field(repr=False)
+    """Each client's examples, counted by class."""
+
+    def row(self) -> dict[str, Any]:
+        """This run's row of comparison.csv."""
+        cell = {key: self.config[key] for key in (*CELL_KEYS, "seed")}
+        figures = {key: value for key, value in self.summary.items() if key not in _NOT_FIGURES}
+        flat = pd.json_normalize(figures, sep="_").to_dict("records")[0]
+        names = {key: short_name(cell[key]) for key in ("strategy", "client")}
+        return cell | names | {str(key): np.nan if value is None else value for key, value in flat.items()}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The results of a grid of simulations."""
+
+    path: Path
+    runs: list[Run] = field(repr=False)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row a run, as in comparison.csv."""
+        return pd.DataFrame([run.row() | {"folder": run.path.name} for run in self.runs])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The runs' folders, and each cell's figures as a mean over seeds with its 95% half-width."""
+        cells = []
+        for key, rows in self.table.groupby(CELL_KEYS, sort=False):
+            cell: dict[str, Any] = dict(zip(CELL_KEYS, key, strict=True), seeds=rows["seed"].tolist())
+            for name, values in rows.select_dtypes("number").drop(columns="seed").items():
+                cell[str(name)] = dict(zip(("mean", "interval"), interval(values), strict=True))
+            cells.append(defined(cell))
+        return {
+            "format": FORMAT,
+            "kind": "comparison",
+            "cells": cells,
+            "runs": [r.path.name for r in self.runs],
+        }
+
+
+def claim(out: Path | None, label: str, settings: Mapping[str, Any], *, resume: bool) -> Path:
+    """A folder that holds `settings` as config.toml: a new one or, on `resume`, one begun with the same."""
+    text = tomli_w.dumps(settings)
+    if resume and out is not None and (out / "config.toml").exists():
+        now, before = tomllib.loads(text), read_toml(out / "config.toml")
+        for key in sorted((now.keys() | before.keys()) - _NO_EFFECT_ON_RESULTS):
+            if now.get(key) != before.get(key):
+                raise InputError(
+                    f"{out} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. "
+                    "Resume it with the same settings, or give --out a new folder."
+                )
+        return out
+    folder = new_folder(out, label)
+    write_text(folder / "config.toml", text)
+    return folder
+
+
+def is_finished(folder: Path) -> bool:
+    """summary.json is written last, so it marks a whole folder."""
+    return (folder / "summary.json").exists()
+
+
+def write_run(run: Run) -> None:
+    """Write a run's tables, and then its summary."""
+    for name in ("clients", "rounds", "partition"):
+        write_csv(run.path / f"{name}.csv", getattr(run, name))
+    write_json(run.path / "summary.json", run.summary)
+
+
+def write_comparison(comparison: Comparison) -> None:
+    """Write a comparison's table, and then its summary."""
+    write_csv(comparison.path / "comparison.csv", comparison.table)
+    write_json(comparison.path / "summary.json", comparison.summary)
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """The summary of a finished folder whose format this version knows."""
+    if not is_finished(folder):
+        if (folder / "config.toml").exists():
+            raise InputError(f"{folder} is not finished. Repeat its command with --out {folder} --resume.")
+        raise InputError(f"{folder} holds no summary.json. Give a folder that fedfair wrote.")
+    summary: dict[str, Any] = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+    if summary["format"] > FORMAT:
+        raise InputError(
+            f"{folder} has format {summary['format']}, from a later fedfair. Upgrade to open it."
+        )
+    return summary
+
+
+def read_run(folder: Path) -> Run:
+    """A finished run."""
+    summary = read_summary(folder)
+    tables = {
+        name: pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+        for name in ("clients", "rounds", "partition")
+    }
+    # A CSV cannot tell the member "007" from 7, or "NA" from nothing; the summary can.
+    for table in tables.values():
+        table["client"] = summary["members"] * (len(table) // len(summary["members"]))
+    return Run(folder, summary, read_toml(folder / "config.toml"), **tables)
+
+
+def read_comparison(folder: Path) -> Comparison:
+    """A finished comparison."""
+    return Comparison(folder, [read_run(folder / name) for name in read_summary(folder)["runs"]])

@@ -1,0 +1,118 @@
+"""The figures of run and comparison reports. Each draws on the axes that it is given."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fedfair.results.folders import Run
+from fedfair.results.metrics import interval
+
+_MOST_CLIENTS = 30
+_MOST_NAMED = 12
+_MOST_POINTS = 2_000
+_ALONE = "#7a8294"
+
+
+def partition(axes: Axes, run: Run) -> None:
+    """Each client's examples, stacked by class."""
+    counts = run.partition.iloc[_shown(run)].set_index("client")
+    if counts.shape[1] > 20:
+        counts = counts.sum(axis=1).to_frame("all")
+    colours = colormaps["tab10" if counts.shape[1] <= 10 else "tab20"]
+    names, tops = [_short(name) for name in counts.index], counts.cumsum(axis=1).to_numpy()
+    edges = np.arange(len(names) + 1) - 0.5
+    for index in reversed(range(counts.shape[1])):  # one shape a class, drawn far quicker than bars
+        label = _short(str(counts.columns[index]).removeprefix("class "))
+        axes.stairs(tops[:, index], edges, fill=True, color=colours(index), label=label)
+    axes.vlines(edges, 0, tops.max(), color="white", linewidth=2)
+    axes.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 30 else 0)
+    axes.set(xlabel="client", ylabel="examples")
+    _legend(axes, "class")
+
+
+def over_rounds(axes: Axes, run: Run, column: str, label: str, scale: float = 1) -> None:
+    """One line a client for a column of rounds.csv."""
+    by_round = run.rounds[column].to_numpy().reshape(-1, len(run.clients))[:, _shown(run)] * scale
+    taken = np.flatnonzero(~np.isnan(by_round).all(axis=1))
+    taken = taken[_evenly(len(taken), _MOST_POINTS)]
+    names = run.clients["client"].iloc[_shown(run)]
+    colours = colormaps["viridis"](np.linspace(0, 0.9, len(names)))
+    named = set(_evenly(len(names), _MOST_NAMED))
+    for index, name in enumerate(names):
+        axes.plot(
+            taken + 1,
+            by_round[taken, index],
+            color=colours[index],
+            linewidth=1.2,
+            marker="." if len(taken) < 3 else "",
+            label=_short(name) if index in named else None,
+        )
+    axes.set(xlabel="round", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(axes, "client")
+
+
+def mean_curves(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
+    """Each strategy's mean accuracy by round, with the standalone baseline's."""
+    for name, runs in cells.items():
+        curves = (
+            pd.concat([run.rounds for run in runs]).groupby("round")[["score", "standalone"]].mean() * 100
+        )
+        axes.plot(
+            curves["score"].dropna(), marker="." if curves["score"].count() < 20 else "", label=_short(name)
+        )
+    if "standalone" not in cells and curves["standalone"].count():
+        axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
+    axes.set(xlabel="round", ylabel="mean accuracy (%)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(axes)
+
+
+def against_standalone(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
+    """Each client's final accuracy against its standalone one."""
+    for name, runs in cells.items():
+        clients = pd.concat([run.clients for run in runs])
+        clients = clients.iloc[_evenly(len(clients), _MOST_POINTS)]
+        axes.plot(
+            clients["standalone"] * 100, clients["score"] * 100, "o", ms=5, alpha=0.7, label=_short(name)
+        )
+    best = clients["standalone"].max() * 100
+    axes.axline((best, best), slope=1, color=_ALONE, linestyle="--", label="no gain")
+    axes.set(xlabel="standalone accuracy (%)", ylabel="final accuracy (%)")
+    _legend(axes)
+
+
+def trade_off(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
+    """Fairness against accuracy. A strategy whose fairness is undefined is a line at its accuracy."""
+    for index, (name, runs) in enumerate(cells.items()):
+        rows = pd.DataFrame([run.row() for run in runs])
+        (x, x_error), (y, y_error) = interval(rows["mean"] * 100), interval(rows["pearson"])
+        if np.isnan(y):
+            axes.axvline(x, color=f"C{index}", linestyle=":", label=_short(name))
+        else:
+            axes.errorbar(x, y, y_error, x_error, "o", color=f"C{index}", capsize=3, label=_short(name))
+    bottom, _ = axes.get_ylim()
+    axes.set(xlabel="mean accuracy (%)", ylabel="fairness (Pearson)", ylim=(max(-1.05, min(0, bottom)), 1.05))
+    _legend(axes)
+
+
+def _shown(run: Run) -> list[int]:
+    return _evenly(len(run.clients), _MOST_CLIENTS)
+
+
+def _evenly(count: int, most: int) -> list[int]:
+    return [round(place) for place in np.linspace(0, count - 1, min(count, most))]
+
+
+def _short(name: object) -> str:
+    text = str(name)
+    # A legend hides a label that starts with an underscore; a zero-width space keeps it.
+    return "\u200b" * text.startswith("_") + (text if len(text) <= 16 else text[:15] + "…")
+
+
+def _legend(axes: Axes, title: str | None = None) -> None:
+    axes.legend(title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, handlelength=1.2)

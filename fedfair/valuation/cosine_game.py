@@ -1,0 +1,85 @@
+"""The game ν(S) = cos(Σ_{i∈S} uᵢ, Σ uᵢ), solved from the Gram matrix of the uᵢ alone.
+
+With G that matrix and b its row sums, ν(S) = Σ_{i∈S} bᵢ / √(Σ_{i,j∈S} Gᵢⱼ · Σ G). So no cost below depends on
+the size of the model.
+"""
+
+import numpy as np
+from scipy.special import comb
+
+from fedfair.vectors import Floats, Ints
+
+_CANCELLED = 1e-13
+"""A sum whose square is this small beside its terms' squares is rounding error, and has no direction."""
+
+
+def exact(gram: Floats) -> Floats:
+    """The Shapley values from all 2^N coalitions, in O(2^N)."""
+    clients = len(gram)
+    # Coalition S sits at the index whose bit i says whether i ∈ S.
+    squares = np.zeros(1)
+    for i in range(clients):
+        squares = np.concatenate([squares, squares + gram[i, i] + 2 * _subset_sums(gram[i, :i])])
+    along, lengths = _subset_sums(gram.sum(axis=1)), _subset_sums(gram.diagonal())
+    worth = _cosines(along, squares, lengths, _whole(gram.sum(), gram.trace()))
+
+    # A coalition of size s counts for its members with weight w(s − 1), and against the others with w(s).
+    weight = np.append(1 / (clients * comb(clients - 1, np.arange(clients))), 0.0)
+    sizes = np.bitwise_count(np.arange(len(worth)))
+    against = weight[sizes] @ worth
+    credit = (weight + np.roll(weight, 1))[sizes] * worth
+    values = np.empty(clients)
+    for i in reversed(range(clients)):
+        without, with_ = credit.reshape(2, -1)
+        values[i] = with_.sum() - against
+        credit = without + with_
+    return values
+
+
+def sampled(gram: Floats, blocks: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Unbiased Shapley values and their standard errors, in O(N²) a block.
+
+    A block is the N rotations of one random order and of its reverse. It puts every client in every position
+    twice, so it is both stratified and antithetic.
+    """
+    orders = [rng.permutation(len(gram)) for _ in range(blocks)]
+    estimates = np.array([(_rotations(gram, order) + _rotations(gram, order[::-1])) / 2 for order in orders])
+    return estimates.mean(axis=0), estimates.std(axis=0, ddof=1) / np.sqrt(blocks)
+
+
+def approximate(row_sums: Floats, diagonal: Floats) -> Floats:
+    """cos(uᵢ, Σ u): each client's worth alone, which NeurIPS'21 uses in place of its Shapley value."""
+    return _cosines(row_sums, diagonal, diagonal, _whole(row_sums.sum(), diagonal.sum()))
+
+
+def _rotations(gram: Floats, order: Ints) -> Floats:
+    """Each client's mean marginal worth over the rotations of `order`."""
+    places = np.arange(len(order))
+    ahead = (places[:, None] + places) % len(order)
+    behind = (places[:, None] - places) % len(order)
+    # growth[p, k]: what the client in place p adds to the squared length of the k clients before it.
+    products = gram[order[:, None], order[behind]]
+    growth = 2 * products.cumsum(axis=1) - products[:, :1]
+    # Row r is the rotation that starts at place r; column k is its first k + 1 clients.
+    joining = order[ahead]
+    along, lengths = gram.sum(axis=1)[joining].cumsum(axis=1), gram.diagonal()[joining].cumsum(axis=1)
+    worth = _cosines(along, growth[ahead, places].cumsum(axis=1), lengths, _whole(gram.sum(), gram.trace()))
+    marginals = np.diff(worth, axis=1, prepend=0)
+    return np.bincount(joining.ravel(), marginals.ravel()) / len(order)
+
+
+def _whole(square: float, term_squares: float) -> float:
+    """The squared length of everyone's sum. Where that cancels, infinity makes every coalition worth 0."""
+    return square if square > _CANCELLED * term_squares else np.inf
+
+
+def _cosines(along: Floats, squares: Floats, term_squares: Floats, whole: float) -> Floats:
+    directed = squares > _CANCELLED * term_squares
+    return np.where(directed, along, 0) / np.sqrt(np.where(directed, squares, 1) * whole)
+
+
+def _subset_sums(terms: Floats) -> Floats:
+    sums = np.zeros(1)
+    for term in terms:
+        sums = np.concatenate([sums, sums + term])
+    return sums

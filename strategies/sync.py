@@ -1,0 +1,100 @@
+"""Lin et al., "Fair yet Asymptotically Equal Collaborative Learning", ICML 2023. See docs/sync.md."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+from scipy.special import softmax
+
+from fedfair import Decision, Replace, Round, Settings, Strategy
+from fedfair.valuation import Method, choose_method, same_length, settled_p_value, shapley_values
+from fedfair.vectors import Ints
+
+_PAPER_BETA = 1 / 150
+_WIDEST_ODDS = 10
+
+
+class Sync(Strategy):
+    """Value everyone under FedAvg; then the more a client is worth, the more often it gets the global model."""
+
+    class Options(Settings):
+        valuation: Method = "auto"
+        """auto, exact and sampled solve the cosine game; dot is the dot-product game; cosine approximates."""
+        normalise: bool = True
+        """Value updates at one length, so that a large update cannot buy value."""
+        alpha: float = Field(0.7, gt=0, lt=1)
+        """α: valuation stops once the test's p-value is above it."""
+        window: PositiveInt = 15
+        """τ: the test asks whether this many last rounds moved the mean values."""
+        tested: PositiveInt = 10
+        """m: how many clients the test watches; at most all but one."""
+        cap: float = Field(0.5, gt=0, le=1)
+        """The share of the rounds after which valuation stops anyway."""
+        fraction: float = Field(0.4, gt=0, le=1)
+        """The share of the clients drawn each round after that."""
+        beta: PositiveFloat | Literal["auto"] = "auto"
+        """β, the softmax's temperature; auto is 1/150, raised until no chance is under a tenth of another."""
+        renormalise: bool = True
+        """Let the weights of the drawn clients sum to 1."""
+
+    options: Options
+
+    def setup(self) -> None:
+        self.method = choose_method(self.options.valuation, self.clients)
+        self.model = self.federation.initial
+        self.history = np.empty((0, self.clients))
+        self.watched = self.rng("watched").permutation(self.clients)[
+            : min(self.options.tested, self.clients - 1)
+        ]
+        self.drawn = np.arange(self.clients)
+        self.valuing = True
+
+    def select(self, number: int) -> Iterable[int]:
+        return self.drawn
+
+    def decide(self, round_: Round) -> Decision:
+        return self._value(round_) if self.valuing else self._sample(round_)
+
+    def _value(self, round_: Round) -> Decision:
+        """Stage 1: FedAvg with everyone, until the mean values settle."""
+        options = self.options
+        self.weights = round_.weights
+        self.model = self.model + round_.combined(self.weights)
+        valued = shapley_values(
+            same_length(round_.updates) if options.normalise else round_.updates,
+            weights=self.weights,
+            method=self.method,
+            seed=self.rng("orders", round_.number),
+        )
+        self.history = np.vstack([self.history, valued.values])
+
+        settled = settled_p_value(self.history[:, self.watched], options.window) > options.alpha
+        if settled or round_.number >= int(options.cap * self.federation.config.rounds):
+            self._freeze(round_.number, settled)
+        everyone = dict.fromkeys(range(self.clients), Replace(self.model))
+        return Decision(everyone, valued.values, shares=1.0, columns={"value_error": valued.errors})
+
+    def _freeze(self, number: int, settled: bool) -> None:
+        self.valuing = False
+        self.psi = self.history.mean(axis=0)
+        safe_beta = max(_PAPER_BETA, float(np.ptp(self.psi) / np.log(_WIDEST_ODDS)))
+        self.beta = safe_beta if self.options.beta == "auto" else self.options.beta
+        self.drawn = self._draw(number + 1)
+        self.facts |= {"stop_round": number, "stopped_by_cap": not settled, "beta": self.beta}
+        if not settled:
+            self.notes.append(f"The cap, not the test, ended sync's valuation stage, at round {number}.")
+
+    def _sample(self, round_: Round) -> Decision:
+        """Stage 2: only the drawn clients trained. Those drawn for the next round get the new model."""
+        weights = round_.weights if self.options.renormalise else self.weights[round_.clients]
+        self.model = self.model + round_.combined(weights)
+        self.drawn = self._draw(round_.number + 1)
+        rho = softmax(self.psi / self.beta)
+        rewards = dict.fromkeys(self.drawn.tolist(), Replace(self.model))
+        return Decision(rewards, self.psi, shares=rho / rho.max(), columns={"rho": rho})
+
+    def _draw(self, number: int) -> Ints:
+        """Draw by ρ = softmax(ψ/β) without replacement. Gumbel noise does that even where ρ underflows."""
+        keys = self.psi / self.beta + self.rng("draw", number).gumbel(size=self.clients)
+        return np.argsort(-keys)[: max(1, int(self.options.fraction * self.clients + 1e-9))]
