@@ -1,40 +1,38 @@
 """Plain sentences about the kind of rows that a plan chose, for someone who must go and collect them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import sqrt
 
 import numpy as np
 import pandas as pd
 
+from fedfair.data.tables.spelling import counted
 from fedfair.vectors import Bools, Ints
 
 _MOST_KINDS = 5
 _MOST_TRAITS = 3
+_CUTS = [0.1, 0.25, 0.5, 0.75, 0.9]
 _SMALLEST_EXCESS = 0.15
 _STANDARD_ERRORS = 3  # many traits are tried, so two would often dress up chance
 
 
-def describe(pool: pd.DataFrame, kinds: pd.Categorical, chosen: Ints) -> list[str]:
+def describe(pool: pd.DataFrame, kinds: Ints, names: Sequence[str], chosen: Ints) -> list[str]:
     """A sentence for each common kind among the `chosen` rows, with what sets them apart within that kind."""
     is_chosen = np.zeros(len(pool), dtype=bool)
     is_chosen[chosen] = True
-    counts = np.bincount(kinds.codes[chosen], minlength=len(kinds.categories))
+    counts = np.bincount(kinds[chosen], minlength=len(names))
     commonest = [code for code in np.argsort(-counts, kind="stable")[:_MOST_KINDS] if counts[code]]
     sentences = []
     for code in commonest:
-        alike = kinds.codes == code
+        alike = kinds == code
         traits = _traits(pool[alike], is_chosen[alike])
         sentences.append(
-            f"{_rows(counts[code])} ({counts[code] / len(chosen):.0%}) where {kinds.categories[code]}."
+            f"{counted(counts[code], 'row')} ({counts[code] / len(chosen):.0%}) where {names[code]}."
             + (f" What sets them apart from all such rows: {'; '.join(traits)}." if traits else "")
         )
     if rest := len(chosen) - counts[commonest].sum():
-        sentences.append(f"{_rows(rest)} of other kinds.")
+        sentences.append(f"{counted(rest, 'row')} of other kinds.")
     return sentences
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _traits(rows: pd.DataFrame, chosen: Bools) -> list[str]:
@@ -56,9 +54,7 @@ def _conditions(column: pd.Series, chosen: Bools) -> Iterator[tuple[str, Bools]]
         for value in column[chosen].value_counts().index[:5]:
             yield str(value), (column == value).to_numpy()
         return
-    values = column.to_numpy()
-    for cut in (
-        column[chosen].quantile([0.1, 0.25, 0.5, 0.75, 0.9], interpolation="nearest").dropna().unique()
-    ):
-        yield f"at least {cut:,.10g}", values >= cut
-        yield f"at most {cut:,.10g}", values <= cut
+    for cut in column[chosen].dropna().quantile(_CUTS, interpolation="nearest").dropna().unique():
+        is_date = isinstance(cut, pd.Timestamp)
+        yield f"{cut:%Y-%m-%d} or later" if is_date else f"at least {cut:.10g}", (column >= cut).to_numpy()
+        yield f"{cut:%Y-%m-%d} or earlier" if is_date else f"at most {cut:.10g}", (column <= cut).to_numpy()

@@ -51,12 +51,12 @@ def test_the_description_names_what_was_planted_and_nothing_else():
             "noise": random.normal(size=4000),
         }
     )
-    kinds = pd.Categorical(random.choice(["sex is F", "sex is M"], 4000))
-    chosen = np.flatnonzero((pool.age >= 60) & (pool.town == "Rye") & (kinds == "sex is F"))
-    [sentence] = describe(pool, kinds, chosen)
+    kinds, names = random.integers(2, size=4000), ["sex is F", "sex is M"]
+    chosen = np.flatnonzero((pool.age >= 60) & (pool.town == "Rye") & (kinds == 0))
+    [sentence] = describe(pool, kinds, names, chosen)
     assert sentence.startswith(f"{len(chosen)} rows (100%) where sex is F.")
     assert "age is at least 60 (100%" in sentence
     assert "town is Rye (100%" in sentence
     assert "noise" not in sentence
-    assert not any("apart" in each for each in describe(pool, kinds, np.arange(60)))
-    assert describe(pool, kinds, np.arange(0)) == []
+    assert not any("apart" in each for each in describe(pool, kinds, names, np.arange(60)))
+    assert describe(pool, kinds, names, np.arange(0)) == []

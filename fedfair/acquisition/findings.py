@@ -1,0 +1,104 @@
+"""A plan in the user's terms: their rows and columns, their groups' names, and what to be careful of."""
+
+import numpy as np
+import pandas as pd
+
+from fedfair.acquisition.description import describe
+from fedfair.acquisition.gaps import SMALLEST_GROUP
+from fedfair.acquisition.influence import UNKNOWN
+from fedfair.acquisition.problem import Plan
+from fedfair.acquisition.tables import Study
+from fedfair.data.tables.spelling import counted, listing
+from fedfair.vectors import Floats, Ints
+
+
+def ranked_rows(study: Study, plan: Plan) -> pd.DataFrame:
+    """The rows to acquire, in order: our few columns, then the user's own."""
+    places = study.candidates[plan.rows]
+    original = study.source.frame.iloc[places].reset_index(drop=True)
+    ours = {
+        "rank": np.arange(1, len(places) + 1),
+        "row": places + 1,
+        "estimated_effect": plan.appraisal.falls,
+    }
+    if (conditional := _conditional_labels(study, plan)).max(initial=UNKNOWN) != UNKNOWN:
+        ours["keep_if_label"] = np.array([*_outcomes(study), ""])[conditional]
+        ours["chance_kept"] = plan.appraisal.chances
+    for name in list(ours):
+        free = name
+        while free in original.columns:
+            free = f"fedfair_{free}"
+        ours[free] = ours.pop(name)
+    return pd.concat([pd.DataFrame(ours), original], axis="columns")
+
+
+def kinds_of_rows(study: Study, plan: Plan) -> list[str]:
+    """Sentences on the rows to collect, by group and label."""
+    table, pool = study.table, study.problem.pool
+    column = " & ".join(table.sensitive)
+    bad, good = (f"{table.label} is {outcome}" for outcome in _outcomes(study))
+    names = [
+        f"{column} is {group} and {outcome}"
+        for group in ("not one of the table's groups", *table.group_names)
+        for outcome in (f"{table.label} is not yet known", bad, good)
+    ]
+    kinds = 3 * (pool.groups + 1) + pool.labels + 1
+    features = study.source.features.iloc[study.candidates].copy(deep=False)
+    for name in table.dates:
+        features[name] = pd.to_datetime(features[name], unit="D").dt.floor("D")
+    return describe(features, kinds, names, plan.rows)
+
+
+def cautions(study: Study, plan: Plan, after: Floats) -> list[str]:
+    """What a reader should know before trusting the figures. `after` holds the held-out decisions."""
+    table, held_out = study.table, study.held_out
+    notes = []
+    if blind := int((study.problem.pool.labels[plan.rows] == UNKNOWN).sum()):
+        conditional = (_conditional_labels(study, plan) != UNKNOWN).any()
+        notes.append(
+            f"With no label yet for {counted(blind, 'acquired row')}, the figures after acquiring are a "
+            "forecast: they take the first model's word for the labels, and the intervals leave that doubt out."
+            + " Train on such a row only if its label turns out to be its keep_if_label."
+            * bool(conditional)
+        )
+    if study.source is not table and _repeats_held_out(study):
+        notes.append(
+            "The pool repeats the table's held-out rows, so the figures after acquiring may flatter. "
+            "Give --pool new rows only, or leave it out to use copies of training rows."
+        )
+    sizes = np.bincount(held_out.groups[held_out.groups >= 0], minlength=len(table.group_names))
+    if small := [
+        f"{name} ({n})" for name, n in zip(table.group_names, sizes, strict=True) if n < SMALLEST_GROUP
+    ]:
+        notes.append(
+            f"Under {SMALLEST_GROUP} held-out rows are in {listing(small)}: too few to trust a rate of their own."
+        )
+    if len(table.classes) > 2:
+        notes.append(
+            f"The model tells {_outcomes(study)[1]} from all other values of {table.label} together."
+        )
+    if after.min() == after.max():
+        notes.append("The last model gives every held-out row the same decision, so its gap says nothing.")
+    return notes
+
+
+def _outcomes(study: Study) -> tuple[str, str]:
+    """The words for label 0 and label 1."""
+    classes, favourable = study.table.classes, study.table.favourable
+    assert favourable is not None
+    good = classes[favourable]
+    return classes[1 - favourable] if len(classes) == 2 else f"anything but {good}", good
+
+
+def _conditional_labels(study: Study, plan: Plan) -> Ints:
+    """The label that each acquired row must turn out to have, or `UNKNOWN` if it is kept in any case."""
+    return np.where(plan.appraisal.chances < 1, plan.appraisal.labels, UNKNOWN).astype(int)
+
+
+def _repeats_held_out(study: Study) -> bool:
+    """Whether the pool has the held-out rows that are like no training row. Others repeat by nature."""
+    table, pool = (
+        pd.util.hash_pandas_object(each.features, index=False) for each in (study.table, study.source)
+    )
+    novel = table[~table.isin(table.iloc[study.train])]
+    return bool(len(novel)) and novel.isin(pool).mean() > 0.9

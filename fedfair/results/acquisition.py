@@ -1,0 +1,47 @@
+"""The folder that `fedfair acquire` writes, and the result that reads it back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedfair.results.files import write_csv, write_json
+from fedfair.results.folders import read_summary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Acquisition:
+    """Which rows to acquire, and what they buy on held-out rows."""
+
+    path: Path
+    summary: dict[str, Any]
+    """The contents of summary.json."""
+    curve: pd.DataFrame
+    """The gap and accuracy against the budget, with 95% intervals."""
+    rows: pd.DataFrame
+    """The rows to acquire, in order, with their estimated effect and original columns."""
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """Each group's rates on the held-out rows, before and after."""
+        return pd.DataFrame(self.summary["groups"]).astype({"before": float, "after": float})
+
+    def save(self) -> None:
+        """Write the tables, then the summary, which marks the folder as complete."""
+        write_csv(self.path / "acquired.csv", self.rows)
+        write_csv(self.path / "curve.csv", self.curve)
+        write_json(self.path / "summary.json", self.summary)
+
+    def __repr__(self) -> str:
+        return f"<Acquisition of {len(self.rows):,} rows by {self.summary['method']}, in {self.path}>"
+
+
+def load_acquisition(folder: Path) -> Acquisition:
+    """Read back a folder that `fedfair acquire` wrote. The original columns of `rows` come as text."""
+    summary = read_summary(folder)
+    curve = pd.read_csv(folder / "curve.csv", float_precision="round_trip")
+    # Only our first columns are known to be numbers: an id of 007 and a country called NA must survive.
+    rows = pd.read_csv(folder / "acquired.csv", dtype=str, keep_default_na=False)
+    return Acquisition(folder, summary, curve, rows.astype(dict(zip(rows, (int, int, float), strict=False))))

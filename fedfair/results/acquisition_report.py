@@ -1,0 +1,139 @@
+"""An acquisition in words, tables and plots, for the terminal and for report.html."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from fedfair.results.acquisition import Acquisition
+from fedfair.results.page import figure, write_page
+
+_STOPS = {
+    "closed": "It stopped because the gap on the training rows is closed.",
+    "budget": "It stopped at the end of the budget.",
+    "no-row-helps": "It stopped because no remaining row helps.",
+    "pool-empty": "It stopped because no rows are left to acquire.",
+    "covered": "It stopped because every uncovered pattern is filled.",
+}
+_COLOUR = "#2458b3"
+
+
+def verdict(summary: Mapping[str, Any]) -> list[str]:
+    """What was acquired and what it bought, in a few sentences."""
+    count, training = summary["acquired"], summary["training_rows"]
+    origin = "pool rows" if summary["pool"] else "copies of training rows"
+    lines = [
+        f"{summary['method']} acquires {count:,} of the {summary['budget_rows']:,} {origin} that the budget "
+        f"allows, {count / training:.1%} on top of {training:,} training rows. {_STOPS[summary['stop']]}"
+    ]
+    before, after, change = summary["before"], summary["after"], summary["change"]
+    if before["gap"] is None or after["gap"] is None:
+        return [*lines, "The held-out rows cannot measure the gap: a group lacks the rows that it counts."]
+    if before["gap_low"] <= 0 <= before["gap_high"]:
+        lines.append(
+            "The gap before acquiring is within sampling error of zero, so there may be none to close."
+        )
+    if count:
+        lines.append(
+            f"The gap {'is forecast to go' if summary['forecast'] else 'goes'} from {before['gap']:+.3f} to "
+            f"{after['gap']:+.3f}, and accuracy changes by {100 * change['accuracy_change']:+.1f} points "
+            f"({100 * change['accuracy_change_low']:+.1f} to {100 * change['accuracy_change_high']:+.1f})."
+        )
+        if before["gap"] * after["gap_low"] < 0 and before["gap"] * after["gap_high"] < 0:
+            lines.append("The bias has swung the other way, beyond sampling error. Acquire fewer rows.")
+        elif change["narrowed_high"] < 0:
+            lines.append("The gap has widened, beyond sampling error.")
+        elif change["narrowed_low"] <= 0:
+            lines.append("The held-out rows do not show that the gap has narrowed.")
+    return lines
+
+
+def gap_meaning(summary: Mapping[str, Any]) -> str:
+    """A sentence that defines the gap, its sign and its intervals."""
+    rates = " or the ".join(dict.fromkeys(row["rate"] for row in summary["groups"]))
+    sides = "the highest group's minus the lowest group's, among those large enough to measure"
+    if summary["privileged"] is not None:
+        sides = f"everyone else's minus that of {summary['privileged']}"
+    return (
+        f"The {summary['metric']} gap is in the {rates}{', whichever differs more' * (' or ' in rates)}: {sides}. "
+        f"Figures are from {summary['held_out_rows']:,} held-out rows, with 95% bootstrap intervals."
+    )
+
+
+def before_and_after(summary: Mapping[str, Any]) -> pd.DataFrame:
+    """The main figures as text."""
+    rows = [
+        {
+            "": "After (forecast)" if when == "after" and summary["forecast"] else when.title(),
+            "Gap in decisions": _with_interval(summary[when], "gap", "+.3f"),
+            "Gap in probabilities": _shown(summary[when]["soft_gap"], "+.3f"),
+            "Accuracy": _with_interval(summary[when], "accuracy", ".1%"),
+        }
+        for when in ("before", "after")
+    ]
+    return pd.DataFrame(rows)
+
+
+def write_report(result: Acquisition) -> Path:
+    """Write report.html from the summary and the curve. It shows no single row, so it can be passed on."""
+    summary, path = result.summary, result.path / "report.html"
+    groups = [
+        {
+            "Group": row["group"],
+            "Rate": row["rate"],
+            "Held-out rows": f"{row['rows']:,}",
+            "Before": _shown(row["before"], ".1%"),
+            "After": _shown(row["after"], ".1%"),
+        }
+        for row in summary["groups"]
+    ]
+    write_page(
+        path,
+        "acquisition.html",
+        title=f"Rows to acquire for {summary['data']}",
+        summary=summary,
+        verdict=verdict(summary),
+        meaning=gap_meaning(summary),
+        figures=before_and_after(summary),
+        groups=pd.DataFrame(groups),
+        gap_plot=figure(lambda axes: _plot_gap(axes, result.curve)),
+        accuracy_plot=figure(lambda axes: _plot_accuracy(axes, result.curve)),
+        settings=json.dumps(summary["settings"], indent=2, ensure_ascii=False),
+    )
+    return path
+
+
+def _shown(value: float | None, style: str) -> str:
+    return "undefined" if value is None else format(value, style)
+
+
+def _with_interval(figures: Mapping[str, Any], name: str, style: str) -> str:
+    value, low, high = (_shown(figures[name + end], style) for end in ("", "_low", "_high"))
+    return value if figures[name] is None else f"{value} ({low} to {high})"
+
+
+def _plot_gap(axes: Axes, curve: pd.DataFrame) -> None:
+    axes.axhline(0, color="#8a93a5", linewidth=0.8)
+    _plot_band(axes, curve, "gap")
+    axes.plot(curve["budget"], curve["soft_gap"], "--", color="#c2570c", label="in probabilities")
+    axes.set_ylabel("Gap")
+    axes.legend()
+
+
+def _plot_accuracy(axes: Axes, curve: pd.DataFrame) -> None:
+    _plot_band(axes, curve, "accuracy")
+    axes.set_ylabel("Accuracy")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _plot_band(axes: Axes, curve: pd.DataFrame, name: str) -> None:
+    axes.fill_between(
+        curve["budget"], curve[f"{name}_low"], curve[f"{name}_high"], color=_COLOUR, alpha=0.15, lw=0
+    )
+    axes.plot(curve["budget"], curve[name], "o-", color=_COLOUR, markersize=3, label="in decisions")
+    axes.set_xlabel("Budget, as a share of the training rows")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
