@@ -15,37 +15,45 @@ from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import MISSING, counted, listing, name_key, value_key
 from fedfair.data.tables.values import Values, read_values
 from fedfair.errors import InputError
+from fedfair.vectors import Floats
 
 Kind = Literal["number", "date", "category"]
 
 _MOST_UNREADABLE = 0.1
 """The share of cells that may be words in a column that still counts as numbers or dates."""
 _FEW = 20
-_CODE_NAME = re.compile(r"(?:^|\W)(?:id|uuid|guid|zip|zipcode|postcode|code|mrn|ssn|phone)$|^id\W")
+_ID_NAME = re.compile(r"(?:^|\W)(?:id|uuid|guid|mrn|ssn|phone)$|^id\W")
+_CODE_NAME = re.compile(r"(?:^|\W)(?:zip|zipcode|postcode|code)$")
 _SERIAL_NAME = re.compile(r"(?:^|\W)(?:no|nr|number|ref|key|row|#)\.?$|^(?:index|unnamed: 0)$|[a-z]{4}id$")
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column's kind and cleaned cells, or neither if it is left out; and the sentence that says so."""
+    """A column's kind and cleaned cells, and the sentence that tells the user."""
 
     note: str
-    kind: Kind | None = None
-    cells: pd.Series | None = None
+    kind: Kind
+    cells: pd.Series
+    units: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    why: str
 
 
 def missing_markers(settings: TableSettings) -> frozenset[str]:
     return MISSING | {value_key(marker) for marker in settings.missing}
 
 
-def read_column(source: Source, name: str, settings: TableSettings, forced: Kind | None = None) -> Column:
+def read_column(source: Source, name: str, settings: TableSettings, forced: Kind | None = None) -> Column | LeftOut:
     """Decide what `name` holds, unless its kind is `forced`, and read it."""
     missing = missing_markers(settings)
     kind = forced or _apparent_kind(source.sample(name), name, missing)
     if kind is None:
-        return _left_out(name, f"it looks like an id or free text ({_overrule(name)})")
+        return LeftOut(f"it looks like an id or free text ({_overrule(name)})")
     if kind == "category":
-        return _as_category(name, read_values(source.frame[name], missing))
+        return _as_category(source, name, read_values(source.frame[name], missing))
     numbers = read_measures(source, name, kind, settings)
     present = numbers.values[~np.isnan(numbers.values)]
     if forced and not len(present) and numbers.unreadable.any():
@@ -54,18 +62,18 @@ def read_column(source: Source, name: str, settings: TableSettings, forced: Kind
             "Take it out of the numbers setting."
         )
     if not len(present):
-        return _left_out(name, "it is empty")
+        return LeftOut("it is empty")
     if len(present) == len(numbers.values) and present.min() == present.max():
-        return _left_out(name, "it is the same in every row")
-    if not forced and kind == "number" and _is_serial(name, present):
-        return _left_out(name, f"it looks like an id (--set numbers={name!r} keeps it)")
+        return LeftOut("it is the same in every row")
+    if not forced and kind == "number" and _is_serial(source, name, numbers.values):
+        return LeftOut(f"it looks like an id (--set numbers={name!r} keeps it)")
     remarks = ["a number" if kind == "number" else "a date, counted in days"]
-    remarks += [f"in {unit}" for unit in numbers.units] + numbers.remarks
+    remarks += [f"in {unit}" for unit in numbers.units - {"%"}] + numbers.remarks
     if absent := len(numbers.values) - len(present):
         remarks.append(f"{absent:,} missing")
     if numbers.unreadable.any():
         remarks.append(f"among them {describe_unreadable(source, name, numbers)}")
-    return Column(f"{name}: {'; '.join(remarks)}.", kind, pd.Series(numbers.values, copy=False))
+    return Column(f"{name}: {'; '.join(remarks)}.", kind, pd.Series(numbers.values, copy=False), numbers.units)
 
 
 def read_measures(source: Source, name: str, kind: Kind, settings: TableSettings) -> Numbers:
@@ -80,9 +88,19 @@ def describe_unreadable(source: Source, name: str, numbers: Numbers) -> str:
     return f"{counted(numbers.unreadable.sum(), 'unreadable cell')}, such as {cell!r} in {source.where(at)}"
 
 
-def describe_respelled(values: Values) -> list[str]:
+def describe_spellings(source: Source, values: Values) -> list[str]:
+    """Remarks on spellings that were joined, and on files that seem to have words of their own."""
     pairs = [f"{rare!r} as {usual!r}" for rare, usual in values.respelled]
-    return [f"reads {listing(pairs, 3)}"] if pairs else []
+    remarks = [f"reads {listing(pairs, 3)}"] if pairs else []
+    if len(source.origins) > 1 and len(values.names) <= _FEW:
+        uses = np.zeros((len(source.origins), len(values.names) + 1), dtype=bool)
+        uses[source.origin_of_row, values.codes] = True
+        uses = uses[:, :-1]  # the last column took the missing cells
+        apart = (uses.sum(axis=1) > 1) & ~uses[:, uses.sum(axis=0) > 1].any(axis=1)
+        if apart.any() and uses.any(axis=1).sum() > 1:
+            files = listing((source.origins[at].name for at in np.flatnonzero(apart)), 3)
+            remarks.append(f"check the wording in {files}, whose values no other file has")
+    return remarks
 
 
 def _apparent_kind(sample: Source, name: str, missing: Collection[str]) -> Kind | None:
@@ -92,14 +110,15 @@ def _apparent_kind(sample: Source, name: str, missing: Collection[str]) -> Kind 
         return "category"
     if pd.api.types.is_datetime64_any_dtype(cells):
         return "date"
-    if not _CODE_NAME.search(_words(name)) and not _is_zero_padded(cells):
+    named_id = _ID_NAME.search(_words(name))
+    if not (named_id or _CODE_NAME.search(_words(name)) or _is_zero_padded(cells)):
         if _mostly_read(read_numbers(sample, name, missing, strict=False)):
             return "number"
         if _mostly_read(read_dates(sample, name, missing, None, strict=False)):
             return "date"
     values = read_values(cells, missing)
     present, distinct = int(values.counts.sum()), len(values.names)
-    hardly_repeats = distinct * 2 > present if distinct > _FEW else distinct == present >= 8
+    hardly_repeats = (named_id or distinct * 2 > present) if distinct > _FEW else distinct == present >= 8
     return None if hardly_repeats else "category"
 
 
@@ -110,34 +129,33 @@ def _mostly_read(numbers: Numbers) -> bool:
 
 
 def _is_zero_padded(cells: pd.Series) -> bool:
-    """Postcodes and account numbers keep their leading zeros. Hours and ages of two digits may too."""
+    """Postcodes and account numbers keep their leading zeros."""
     if pd.api.types.is_numeric_dtype(cells):
         return False
     texts = cells.astype("str")
     return bool(texts.str.fullmatch(r"0\d{3,}").any() and texts.str.fullmatch(r"\d{4,}").mean() > 0.9)
 
 
-def _is_serial(name: str, values: np.ndarray) -> bool:
-    """Whole numbers that never repeat, and either count the rows or are named like a serial number."""
-    if len(values) < 8 or (values[:100] % 1).any() or len(np.unique(values[:100])) < len(values[:100]) * 0.3:
-        return False
-    steps = np.diff(values)
-    # Each site's file may start counting again, and rows may have been taken out.
-    if (steps == 1).mean() > 0.8 and values.max() - values.min() >= 7:
-        return True
-    dense = len(values) >= 50 and values.max() - values.min() < 1.1 * len(values)
-    named = _SERIAL_NAME.search(_words(name))
-    return bool(dense or named) and not (values % 1).any() and len(np.unique(values)) == len(values)
+def _is_serial(source: Source, name: str, values: Floats) -> bool:
+    """Whole numbers that never repeat in a file, and count the rows or are named like a serial number."""
+    _, rows = max(source.files(), key=lambda file: np.isfinite(values[file[1]]).sum())
+    for part in (values[rows][:10_000], values[rows]):  # the first rows settle it for nearly every column
+        in_file = part[~np.isnan(part)]
+        if len(in_file) < 8 or (in_file % 1).any() or not pd.Index(in_file).is_unique:
+            return False
+    # Rows may have been taken out, or shuffled.
+    counts_rows = (np.diff(in_file) == 1).mean() > 0.8 or np.ptp(in_file) < 1.1 * len(in_file)
+    return bool(counts_rows or _SERIAL_NAME.search(_words(name)))
 
 
-def _as_category(name: str, values: Values) -> Column:
+def _as_category(source: Source, name: str, values: Values) -> Column | LeftOut:
     absent = int((values.codes < 0).sum())
     if not values.names:
-        return _left_out(name, "it is empty")
+        return LeftOut("it is empty")
     if len(values.names) == 1 and not absent:
-        return _left_out(name, "it is the same in every row")
+        return LeftOut("it is the same in every row")
     remarks = [f"a category with {counted(len(values.names), 'value')} ({listing(values.names, 5)})"]
-    remarks += describe_respelled(values) + ([f"{absent:,} missing"] if absent else [])
+    remarks += describe_spellings(source, values) + ([f"{absent:,} missing"] if absent else [])
     if sum(bool(re.fullmatch(r"-?[\d.,]+", each)) for each in values.names) > _FEW:
         remarks.append(f"--set numbers={name!r} reads it as numbers")
     cells = pd.Categorical.from_codes(values.codes, pd.Index(values.names, dtype="str"))
@@ -150,7 +168,3 @@ def _words(name: str) -> str:
 
 def _overrule(name: str) -> str:
     return f"--set categories={name!r} or --set numbers={name!r} keeps it"
-
-
-def _left_out(name: str, why: str) -> Column:
-    return Column(f"{name}: left out, as {why}.")

@@ -17,6 +17,8 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[日.]?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
 _DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th|\.)?[ -]?([a-z]{3,9})\.?[ ,-]*(\d{4}|\d\d)", re.IGNORECASE)
 _NAME_DAY = re.compile(r"([a-z]{3,9})\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})", re.IGNORECASE)
+_SERIAL = re.compile(r"([1-5]\d{4})(?:[.,]\d+)?")  # a spreadsheet's date that lost its format
+_SERIAL_OF_1970 = 25_569
 # Spelled out, because the calendar module follows the locale.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -63,9 +65,7 @@ def _day_comes_first(dates: list[re.Match[str]], given: bool | None, place: str)
     twofold = [match[0] for match in dates if int(match[1]) != int(match[2]) and "." not in match[0]]
     if not twofold:
         return True
-    fault = (
-        f"both {by_day[0]} and {by_month[0]} occur" if by_day else f"{twofold[0]} could be either of two days"
-    )
+    fault = f"both {by_day[0]} and {by_month[0]} occur" if by_day else f"{twofold[0]} could be either of two days"
     raise InputError(
         f"In {place}, {fault}. Say which comes first with --set day_first=true or --set day_first=false, "
         "or --drop the column."
@@ -74,6 +74,8 @@ def _day_comes_first(dates: list[re.Match[str]], given: bool | None, place: str)
 
 def _day(text: str, day_first: bool | None) -> float:
     """The day that `text` names, or NaN. With `day_first` unknown, either order will do."""
+    if match := _SERIAL.fullmatch(text):
+        return int(match[1]) - _SERIAL_OF_1970
     if match := _YEAR_FIRST.fullmatch(text):
         year, month, day = match.groups()
     elif match := _YEAR_LAST.fullmatch(text):

@@ -33,13 +33,17 @@ def read_grid(path: Path, encoding: str | None, notes: list[str]) -> tuple[pd.Da
     try:
         widths = Counter(len(row) for row in _split(sample, separator) if len(row) > 1)
         width = widths.most_common(1)[0][0] if widths else 1
-        check_size(path.name, 0, width)
-        return _parse(data, separator, width, path.name), separator
+        lines = data.count(b"\n")
+        check_size(path.name, lines, width)
+        grid = _parse(data, separator, width, path.name)
     except (pa.ArrowInvalid, csv.Error) as error:
         raise InputError(
             f"{path.name} cannot be split into cells ({str(error)[:100]}). "
             'Look for a quote (") that is never closed, or save the file again as CSV.'
         ) from error
+    if lines > len(grid):
+        _check_no_rows_in_cells(grid, separator, width, data.count(b'"') % 2 == 1, path.name)
+    return grid, separator
 
 
 def _decode(path: Path, encoding: str | None, notes: list[str]) -> str:
@@ -58,7 +62,7 @@ def _decode(path: Path, encoding: str | None, notes: list[str]) -> str:
             f"{path.name} is not UTF-8, and was read as {match.encoding}. "
             "If its letters look wrong, use --set encoding=NAME."
         )
-    return str(match)
+    return str(match).replace("\0", "")  # the padding of fixed-width exports
 
 
 def _separator(sample: str) -> str:
@@ -93,18 +97,34 @@ def _parse(data: bytes, separator: str, width: int, name: str) -> pd.DataFrame:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     ).to_pandas(use_threads=False)
     grid.columns = pd.RangeIndex(width)
-    numbers = np.arange(1, len(grid) + len(uneven) + 1)
-    grid.index = pd.Index(np.delete(numbers, np.array(list(uneven), dtype=np.int64) - 1))
+    numbers = pd.RangeIndex(1, len(grid) + len(uneven) + 1)
     if not uneven:
-        return grid
+        return grid.set_axis(numbers)
+    grid.index = numbers.drop(list(uneven))
     rows = []
     for number, text in uneven.items():
         if text.count('"') % 2 and "\n" in text.strip():
-            raise InputError(
-                f'Row {number} of {name} opens a quote (") that runs on into the rows below. '
-                "Close the quote, or remove it."
-            )
+            raise _runaway_quote(number, name)
         rows.append(_split(text, separator)[0])
     check_size(name, len(numbers), max(map(len, rows)))
     others = pd.DataFrame(rows, index=list(uneven), dtype="str")
     return pd.concat([grid, others]).sort_index(kind="stable")
+
+
+def _check_no_rows_in_cells(grid: pd.DataFrame, separator: str, width: int, unpaired: bool, name: str) -> None:
+    """A stray quote makes one cell of the rows below it. In a narrow table, prose can look like that too."""
+    if width < 5 and not unpaired:
+        return
+    for _, cells in grid.items():
+        for number, cell in cells[cells.str.contains("\n", regex=False)].items():
+            _, *lines = cell.strip().splitlines() or [""]
+            full = sum(line.count(separator) >= width - 1 for line in lines)
+            # The last line may be cut short by a second stray quote.
+            if full and full >= len(lines) - 1 and (unpaired or len(lines) > 1):
+                raise _runaway_quote(number, name)
+
+
+def _runaway_quote(row: object, name: str) -> InputError:
+    return InputError(
+        f'Row {row} of {name} opens a quote (") that runs on into the rows below. Close it, or remove it.'
+    )

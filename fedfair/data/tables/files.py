@@ -97,7 +97,7 @@ def _read_workbook(path: Path, sheet: str | None, expected: Sequence[str], notes
             if match_column(sheet, names) is None:
                 raise InputError(f"{path.name} has no sheet {sheet!r}. Choose from: {listing(names, 40)}.")
             names = [find_column(sheet, names, "sheet")]
-        grids = {name: book.parse(name, header=None, dtype=object, na_filter=False) for name in names}
+        grids = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in names}
     filled = [name for name in names if not grids[name].empty] or names
     chosen = [name for name in filled if _has_header(grids[name], expected)] if len(filled) > 1 else filled
     if len(chosen) != 1:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.columns import describe_respelled, missing_markers
+from fedfair.data.tables.columns import describe_spellings, missing_markers
 from fedfair.data.tables.numbers import read_numbers
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import counted, listing
+from fedfair.data.tables.spelling import counted, listing, match_column
 from fedfair.data.tables.thresholds import Threshold, threshold_for
 from fedfair.data.tables.values import Finder, Values, read_values, recode
 from fedfair.errors import InputError
@@ -46,9 +46,7 @@ class Grouping:
         known = {member: code for code, member in enumerate(self.members)}
         codes = recode(codes, [known.get(member, -1) for member in members])
         if (outside := codes < 0).any():
-            notes.append(
-                f"{counted(outside.sum(), 'row')} in none of the table's groups, first {source.first(outside)}."
-            )
+            notes.append(f"{counted(outside.sum(), 'row')} in no known group, first {source.first(outside)}.")
         return codes
 
 
@@ -69,7 +67,7 @@ def read_groups(
         _check_group_count(values.names, column)
         attributes.append(_Attribute(column, values.names, threshold))
         column_codes.append(values.codes)
-        remarks += describe_respelled(values)
+        remarks += describe_spellings(source, values)
     codes, members = _intersect(column_codes)
     names = tuple(_name(member, attributes) for member in members)
     title = " and ".join(columns)
@@ -78,8 +76,7 @@ def read_groups(
     if wanted := tuple(privileged_codes):
         if wanted not in members:
             raise InputError(
-                f"No row is in the privileged group {_name(wanted, attributes)}. "
-                f"Choose from: {listing(names, 40)}."
+                f"No row is in the privileged group {_name(wanted, attributes)}. Choose from: {listing(names, 40)}."
             )
         privileged = members.index(wanted)
         remarks.append(f"{names[privileged]} is privileged")
@@ -113,7 +110,7 @@ def _read(
 
 def _intersect(columns: list[Ints]) -> tuple[Ints, list[tuple[int, ...]]]:
     """A code for each combination that occurs, and the combinations."""
-    codes = np.zeros(len(columns[0]), dtype=np.int64)
+    codes: Ints = np.zeros(len(columns[0]), dtype=np.int64)
     members: list[tuple[int, ...]] = [()]
     for column in columns:
         size = int(column.max(initial=0)) + 1
@@ -137,7 +134,7 @@ def _name(member: tuple[int, ...], attributes: list[_Attribute]) -> str:
 def _check_not_continuous(sample: Source, column: str, settings: TableSettings) -> None:
     values = read_numbers(sample, column, missing_markers(settings), strict=False).values
     values = values[~np.isnan(values)]
-    coded = any(name.casefold() == column.casefold() for name in settings.categories)
+    coded = match_column(column, settings.categories)
     if len(np.unique(values)) > _MOST_NUMERIC_GROUPS and not coded:
         raise InputError(
             f"The sensitive column {column} holds many different numbers, not groups. Cut it in two with a "

@@ -1,11 +1,12 @@
 """Finding the table in a grid: its header, and the rows that are not data."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fedfair.data.tables.source import is_blank
 from fedfair.data.tables.spelling import NO_NUMBER, counted, listing, match_column, name_key, tidy
@@ -84,9 +85,10 @@ def _header_position(head: list[list[str]], name: str, expected: Sequence[str]) 
     wide = [at for at, count in enumerate(filled) if count * 2 > usual]
     above_data = wide[:1]
     for at in wide[1:]:
-        if _is_data(head, at):
+        if not _is_data(head, at):
+            above_data.append(at)
+        elif filled[at] >= usual:  # a narrower one may be "Exported, 2024-05-01"
             break
-        above_data.append(at)
     keys = set(map(name_key, expected))
     matches = [len(keys.intersection(map(name_key, head[at]))) for at in above_data]
     best = max(range(len(matches)), key=lambda each: (matches[each], filled[above_data[each]] >= usual - 1))
@@ -162,29 +164,26 @@ def _repeats_header(body: pd.DataFrame, first_name: object) -> Bools:
 
 
 def _is_total(body: pd.DataFrame) -> Bools:
-    """Rows that begin with a word such as Total and go on with numbers alone."""
+    """Rows that begin with a word such as Total, and go on with numbers alone."""
     totals = np.zeros(len(body), dtype=bool)
     first = body.iloc[:, 0].astype("str")
-    worded = first.str.fullmatch(_TOTAL, case=False).to_numpy(dtype=bool, na_value=False, copy=True)
-    if not worded.any():
-        # The word may stand further right, in the last row.
-        cells = [tidy(cell) for cell in body.iloc[-1].dropna() if tidy(cell)]
-        totals[-1] = bool(cells) and not tidy(first.iloc[-1]) and _reads_as_total(cells)
-        return totals
+    worded = np.array(pc.match_substring_regex(pa.array(first), f"(?i)^{_TOTAL}$").fill_null(False))
+    worded[-1] |= pd.isna(first.iloc[-1]) or not tidy(first.iloc[-1])  # the word may stand further right
     rows = np.flatnonzero(worded)
-    words = Counter(first.iloc[rows])
-    if len(rows) * 4 > len(body) and len(rows) > 2:
-        return totals  # a category, as in "total" and "partial"
-    for position, row in zip(rows, body.iloc[rows].to_numpy(), strict=True):
-        cells = [tidy(cell) for cell in row if not pd.isna(cell) and tidy(cell)]
-        stands_apart = len(cells) < len(row) or (position >= len(body) - 3 and words[row[0]] == 1)
-        totals[position] = stands_apart and _reads_as_total(cells)
+    for _, same_word in pd.Series(rows).groupby(first.iloc[rows].fillna("").to_numpy()):
+        # One ordinary row shows that the word is a category, as in poor, average and good.
+        places = same_word.to_numpy()
+        alone_at_end = len(places) == 1 and places[0] >= len(body) - 3
+        totals[places] = all(_reads_as_total(body.iloc[place], alone_at_end) for place in places)
     return totals
 
 
-def _reads_as_total(cells: list[str]) -> bool:
+def _reads_as_total(row: pd.Series, may_be_full: bool) -> bool:
+    cells = [text for cell in row.dropna() if (text := tidy(cell))]
+    if not cells or not re.fullmatch(_TOTAL, cells[0], re.IGNORECASE):
+        return False
     figures = all(_NUMBER.fullmatch(cell) or cell.casefold() in NO_NUMBER for cell in cells[1:])
-    return figures and bool(re.fullmatch(_TOTAL, cells[0], re.IGNORECASE))
+    return figures and (may_be_full or len(cells) < len(row))
 
 
 def _leave_out(body: pd.DataFrame, rows: Bools, why: str, name: str, notes: list[str]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.columns import describe_respelled, missing_markers
+from fedfair.data.tables.columns import describe_spellings, missing_markers
 from fedfair.data.tables.numbers import read_numbers
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import counted, listing
@@ -50,7 +50,7 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
     if len(values.names) == 2 and favourable == 0:
         values, favourable = Values(recode(values.codes, [1, 0]), values.names[::-1], values.respelled), 1
     sizes = (f"{name} ({count:,})" for name, count in zip(values.names, values.counts, strict=True))
-    remarks = [f"the label, with the classes {listing(sizes)}", *describe_respelled(values)]
+    remarks = [f"the label, with the classes {listing(sizes)}", *describe_spellings(source, values)]
     if favourable is not None:
         remarks.append(f"{values.names[favourable]} is favourable")
     for code in np.flatnonzero(values.counts == 1)[:3]:

@@ -8,13 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.columns import (
-    Kind,
-    describe_unreadable,
-    missing_markers,
-    read_column,
-    read_measures,
-)
+from fedfair.data.tables.features import describe_giveaways, read_features, read_like
 from fedfair.data.tables.files import SUFFIXES, read_file, read_frame
 from fedfair.data.tables.folder import read_folder, site_name
 from fedfair.data.tables.groups import read_groups
@@ -23,15 +17,17 @@ from fedfair.data.tables.named import NAMED, SETS
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import counted, find_column, find_columns, listing, match_column
 from fedfair.data.tables.table import Layout, Table
-from fedfair.data.tables.values import Finder, Values, read_values, recode
+from fedfair.data.tables.values import Values, read_values, recode
 from fedfair.errors import InputError, unknown
+from fedfair.vectors import Bools
 
 TableSource = str | Path | pd.DataFrame
 
 
 def is_table(source: str) -> bool:
     """Whether `source` is a named table, a file with a table's suffix, or a folder."""
-    return source in NAMED or Path(source).suffix.lower() in SUFFIXES or Path(source).expanduser().is_dir()
+    path = Path(source).expanduser()
+    return source in NAMED or path.suffix.lower() in SUFFIXES or (bool(source) and path.is_dir())
 
 
 def load_table(
@@ -58,13 +54,9 @@ def load_table(
     sensitive = find_columns(settings.sensitive, columns, "sensitive")
     site_column = site_column and find_column(site_column, columns, "site")
     if label_column in (*sensitive, site_column):
-        raise InputError(
-            f"{label_column} is the label, so it cannot also make groups or sites. Pick another."
-        )
+        raise InputError(f"{label_column} is the label, so it cannot also make groups or sites. Pick another.")
     if settings.privileged and not sensitive:
-        raise InputError(
-            f"--privileged needs its column in --sensitive. Choose from: {listing(columns, 40)}."
-        )
+        raise InputError(f"--privileged needs its column in --sensitive. Choose from: {listing(columns, 40)}.")
 
     in_folder = not named and not isinstance(source, pd.DataFrame) and Path(source).expanduser().is_dir()
     sites = _read_sites(rows, site_column, in_folder)
@@ -75,9 +67,7 @@ def load_table(
     label, labels = read_label(rows, label_column, settings, notes)
     if not (labelled := labels >= 0).all():
         _check_every_file_has_labels(rows, labelled, label_column)
-        notes.append(
-            f"Left out {counted((~labelled).sum(), 'row')} with no label, first {rows.first(~labelled)}."
-        )
+        notes.append(f"Left out {counted((~labelled).sum(), 'row')} with no label, first {rows.first(~labelled)}.")
         rows, original = rows.take(labelled), original.take(labelled)
     if sites:
         sites = _occupied(Values(sites.codes[placed][labelled], sites.names), site_column, notes)
@@ -86,7 +76,11 @@ def load_table(
     candidates = [name for name in columns if name not in (label_column, site_column)]
     if named:
         candidates = named.usable(candidates, [*settings.categories, *settings.numbers], notes)
-    features, kinds = _read_features(rows, candidates, settings, notes)
+    kept = read_features(rows, candidates, grouping, settings, notes)
+    features = pd.DataFrame({name: column.cells for name, column in kept.items()}, copy=False)
+    notes += describe_giveaways(features, labels[labelled])
+    kinds = {name: column.kind for name, column in kept.items()}
+    units = {name: column.units for name, column in kept.items()}
     return Table(
         frame=original.frame,
         features=features,
@@ -99,7 +93,7 @@ def load_table(
         sites=sites.codes if sites else None,
         site_names=sites.names if sites else (),
         notes=tuple(notes),
-        layout=Layout(label, grouping, kinds, named.name if named else None),
+        layout=Layout(label, grouping, kinds, units, named.name if named else None),
     )
 
 
@@ -126,7 +120,7 @@ def load_pool(source: TableSource, like: Table, settings: TableSettings) -> Tabl
     if like.label in cells:
         labels[:] = layout.label.codes(rows, settings, notes)
     notes.append(f"The pool has {counted(len(labels), 'row')}, {(labels >= 0).sum():,} with a label.")
-    features = {name: _pool_feature(rows, name, like, settings, notes) for name in layout.kinds}
+    features = {name: read_like(rows, name, like, settings, notes) for name in layout.kinds}
     groups = layout.grouping.codes(rows, settings, notes) if layout.grouping else None
     return replace(
         like,
@@ -175,56 +169,10 @@ def _occupied(sites: Values, column: str | None, notes: list[str]) -> Values:
     return Values(recode(sites.codes, np.cumsum(counts > 0) - 1), tuple(sizes))
 
 
-def _check_every_file_has_labels(rows: Source, labelled: np.ndarray, column: str) -> None:
+def _check_every_file_has_labels(rows: Source, labelled: Bools, column: str) -> None:
     labels_in = np.bincount(rows.origin_of_row[labelled], minlength=len(rows.origins))
     if bare := [origin.name for origin, count in zip(rows.origins, labels_in, strict=True) if not count]:
         raise InputError(
             f"The label {column} is absent or empty in {listing(bare)}. "
             "Give its column the same name in every file, or move such files out of the folder."
         )
-
-
-def _read_features(
-    rows: Source, candidates: list[str], settings: TableSettings, notes: list[str]
-) -> tuple[pd.DataFrame, dict[str, Kind]]:
-    columns = rows.frame.columns
-    dropped = find_columns(settings.drop, columns, "drop")
-    forced: dict[str, Kind] = dict.fromkeys(find_columns(settings.numbers, columns, "numbers"), "number")
-    for name in find_columns(settings.categories, columns, "categories"):
-        if forced.setdefault(name, "category") != "category":
-            raise InputError(f"{name} is in both the numbers and the categories setting. Keep it in one.")
-    features, kinds = {}, {}
-    start = len(notes)
-    for name in candidates:
-        if name in dropped:
-            notes.append(f"{name}: left out, as asked.")
-            continue
-        column = read_column(rows, name, settings, forced.get(name))
-        notes.append(column.note)
-        if column.kind and column.cells is not None:
-            features[name], kinds[name] = column.cells, column.kind
-    if not features:
-        reasons = " ".join(notes[start:][:5]) or "The table has no other column."
-        raise InputError(f"No column is left to predict the label from; add or keep one. {reasons}")
-    return pd.DataFrame(features, copy=False), kinds
-
-
-def _pool_feature(
-    rows: Source, name: str, like: Table, settings: TableSettings, notes: list[str]
-) -> pd.Series:
-    if (kind := like.layout.kinds[name]) != "category":
-        numbers = read_measures(rows, name, kind, settings)
-        if numbers.unreadable.any():
-            fault = describe_unreadable(rows, name, numbers)
-            if numbers.unreadable.mean() > 0.5:
-                raise InputError(f"{name} is a {kind} in the table, but the pool has {fault}. Correct them.")
-            notes.append(f"{name}: {fault}, counted as missing.")
-        return pd.Series(numbers.values)
-    values = read_values(rows.frame[name], missing_markers(settings))
-    known = tuple(like.features[name].cat.categories)
-    finder = Finder(known)
-    if new := tuple(value for value in values.names if finder.get(value) < 0):
-        notes.append(f"{name}: the pool has values that the table lacks ({listing(new)}).")
-    places = {value: len(known) + index for index, value in enumerate(new)}
-    codes = recode(values.codes, [places.get(value, finder.get(value)) for value in values.names])
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(known + new, dtype="str")))

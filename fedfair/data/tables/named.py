@@ -45,9 +45,7 @@ class NamedSet:
         changes["sensitive"] = sensitive = settings.sensitive or own.sensitive
         if name_key(changes["label"]) == name_key(own.label):
             given = settings.favourable
-            changes["favourable"] = self.words.get(own.label or "", {}).get(
-                given or "", given or own.favourable
-            )
+            changes["favourable"] = self.words.get(own.label or "", {}).get(given or "", given or own.favourable)
         if list(map(name_key, sensitive)) == list(map(name_key, own.sensitive)):
             changes["privileged"] = settings.privileged or own.privileged
         return settings.model_copy(update=changes)
@@ -65,7 +63,7 @@ class NamedSet:
 
     def read_raw(self, paths: Sequence[Path]) -> Source:
         frame = pd.concat([self._read_one(path) for path in paths])
-        frame = frame.drop(columns=[name for name in frame if name in self.private or name.endswith(".1")])
+        frame = frame.drop(columns=[name for name in frame.columns if name in self.private or name.endswith(".1")])
         return Source.of(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), Origin(self.name))
 
     def decoded(self, source: Source) -> Source:
@@ -73,9 +71,7 @@ class NamedSet:
         frame = source.frame.copy(deep=False)
         for column in self.words.keys() & set(frame.columns):
             words = {value_key(code): word for code, word in self.words[column].items()}
-            spelled = {
-                cell: words.get(value_key(cell), tidy(cell)) for cell in frame[column].dropna().unique()
-            }
+            spelled = {cell: words.get(value_key(cell), tidy(cell)) for cell in frame[column].dropna().unique()}
             frame[column] = frame[column].map(spelled).astype("str")
         return replace(source, frame=frame)
 
@@ -124,7 +120,7 @@ _ADULT_FEATURES = (
 _SETS = (
     NamedSet(
         name="made-up-loans",
-        description="3,000 made-up loan decisions at five sites, biased against women; bundled, not real data",
+        description="3,000 made-up loan decisions at five sites, biased against women; not real data",
         defaults=TableSettings(label="approved", favourable="yes", sensitive=("sex",), privileged=("male",)),
         files={"made_up_loans.csv": ""},
     ),
@@ -156,18 +152,16 @@ _SETS = (
         name="compas",
         description="7,214 defendants in Broward County; no re-offence in two years, by race (ProPublica)",
         defaults=TableSettings(
-            label="two_year_recid", favourable="0", sensitive=("race",), privileged=("Caucasian",)
+            label="two_year_recid", favourable="no re-offence", sensitive=("race",), privileged=("Caucasian",)
         ),
-        address="https://raw.githubusercontent.com/propublica/compas-analysis/"
-        "bafff5da3f2e45eca6c2d5055faad269defd135a",
-        files={
-            "compas-scores-two-years.csv": "c451db85908b2f7fef1d83203bedf6b71ecda0d5af468d82ae62178f91d0cc7d"
-        },
+        address="https://raw.githubusercontent.com/propublica/compas-analysis/bafff5da3f2e45eca6c2d5055faad269defd135a",
+        files={"compas-scores-two-years.csv": "c451db85908b2f7fef1d83203bedf6b71ecda0d5af468d82ae62178f91d0cc7d"},
         features=(
             *("sex", "age", "age_cat", "race", "juv_fel_count", "juv_misd_count", "juv_other_count"),
             *("priors_count", "c_charge_degree"),
         ),
         why_not_others="they are case details, COMPAS's own scores, or known only after the outcome",
+        words={"two_year_recid": {"0": "no re-offence", "1": "re-offence"}},
         private=("name", "first", "last", "dob", "c_case_number", "r_case_number", "vr_case_number"),
     ),
 )

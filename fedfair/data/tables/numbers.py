@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedfair.data.tables.source import Decimal, Origin, Source, is_blank
+from fedfair.data.tables.source import Decimal, Origin, Source
 from fedfair.data.tables.spelling import NO_NUMBER, listing, value_key
 from fedfair.errors import InputError
 from fedfair.vectors import Bools, Floats
@@ -19,11 +19,12 @@ _LARGEST = 1e100  # beyond this, a variance overflows
 _CURRENCY_CODES = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "JPY": "¥", "INR": "₹"}
 _CURRENCY = r"(?:US|R)\$|[$€£¥₹₩₽₺]|EUR|USD|GBP|JPY|INR|CHF"
 _WORD_UNIT = re.compile(r"[\d.,]*\d ?([^\W\d_][^\s\d]{0,11})")
-_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_GAPS = pa.array(["", "?", "NA", "N/A", "NULL", "null"], type=pa.large_string())
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _SHAPES: dict[Decimal, str] = {
-    "point": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?|\.\d+)"
+    "point": r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '’][0-9]{3})+|[1-9][0-9]?(?:,[0-9][0-9])+,[0-9]{3})(?:\.[0-9]*)?|\.[0-9]+)"
     + _EXPONENT,
-    "comma": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:[. '’]\d{3})+)(?:,\d+)?|,\d+)" + _EXPONENT,
+    "comma": r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[. '’][0-9]{3})+)(?:,[0-9]+)?|,[0-9]+)" + _EXPONENT,
 }
 
 
@@ -35,6 +36,8 @@ class Numbers:
     unreadable: Bools
     units: set[str] = field(default_factory=set)
     remarks: list[str] = field(default_factory=list)
+    above_one: bool = False
+    """Whether a number without a % sign is too large to be a fraction."""
 
 
 def read_numbers(source: Source, column: str, missing: Collection[str], *, strict: bool = True) -> Numbers:
@@ -42,18 +45,22 @@ def read_numbers(source: Source, column: str, missing: Collection[str], *, stric
     parts = [_read_part(cells, origin, missing, strict) for origin, cells in source.by_origin(column)]
     values = np.concatenate([np.empty(0), *(part.values for part in parts)])
     unreadable = np.concatenate([np.empty(0, dtype=bool), *(part.unreadable for part in parts)])
-    endless = np.abs(values) > _LARGEST
-    values[endless] = np.nan
-    for marker in set(missing) - NO_NUMBER:
-        with suppress(ValueError):
-            values[values == float(marker)] = np.nan
+    values[(np.abs(values) > _LARGEST) | _is_marker(values, missing)] = np.nan
     units = set[str]().union(*(part.units for part in parts))
-    if strict and len(units) > 1:
-        raise InputError(
-            f"The column {column} mixes units ({listing(sorted(units))}). Convert it to one, or --drop it."
-        )
-    remarks = list(dict.fromkeys(remark for part in parts for remark in part.remarks))
-    return Numbers(values, unreadable | endless, units, remarks)
+    remarks = list(dict.fromkeys(remark for part in parts for remark in part.remarks))[:3]
+    numbers = Numbers(values, unreadable, units, remarks, any(part.above_one for part in parts))
+    if strict:
+        check_units(numbers, f"The column {column}")
+    return numbers
+
+
+def check_units(numbers: Numbers, subject: str) -> None:
+    """Refuse numbers in several units. 12% may be 0.12, but never 12."""
+    units = sorted(numbers.units)
+    if units == ["%"] and numbers.above_one:
+        units.append("numbers above 1 without a % sign")
+    if len(units) > 1:
+        raise InputError(f"{subject} mixes units ({listing(units)}). Convert it to one, or --drop it.")
 
 
 def shown_decimal(frame: pd.DataFrame) -> Decimal | None:
@@ -64,32 +71,49 @@ def shown_decimal(frame: pd.DataFrame) -> Decimal | None:
 
 
 def _read_part(cells: pd.Series, origin: Origin, missing: Collection[str], strict: bool) -> Numbers:
-    none = np.zeros(len(cells), dtype=bool)
-    if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_complex_dtype(cells):
-        return Numbers(cells.to_numpy(dtype=float, na_value=np.nan), none)
-    if isinstance(cells.dtype, pd.StringDtype) and (plain := _plain(cells, origin)) is not None:
-        return Numbers(plain, none)
+    if (plain := _plain(cells, origin)) is not None:
+        return Numbers(plain, np.zeros(len(cells), dtype=bool), above_one=_above_one(plain, missing))
     codes, distinct = pd.factorize(cells)
     texts = pd.Series(distinct).astype("str")
-    values, units, remarks = _read_texts(texts, origin, str(cells.name), strict)
+    # A workbook's own numbers have no decimal mark to wonder about.
+    typed = np.zeros(len(texts), dtype=bool)
     if not isinstance(cells.dtype, pd.StringDtype):
-        # A workbook's own numbers have no decimal mark to wonder about.
-        for position, cell in enumerate(distinct):
-            if pd.api.types.is_number(cell) and not isinstance(cell, complex):
-                values[position] = float(cell)
+        typed[:] = [isinstance(cell, Real) for cell in distinct]
+    values, percent, units, remarks = _read_texts(texts.mask(typed, ""), origin, str(cells.name), strict)
+    if typed.any():
+        values[typed] = np.asarray(distinct[typed], dtype=float)
     unreadable = np.isnan(values)
     unreadable[unreadable] = [
         (key := value_key(text)) not in NO_NUMBER and key not in missing for text in texts[unreadable]
     ]
-    return Numbers(np.append(values, np.nan)[codes], np.append(unreadable, False)[codes], units, remarks)
+    above_one = _above_one(values[~percent], missing)
+    return Numbers(np.append(values, np.nan)[codes], np.append(unreadable, False)[codes], units, remarks, above_one)
+
+
+def _above_one(values: Floats, missing: Collection[str]) -> bool:
+    return bool(((np.abs(values) > 1) & ~_is_marker(values, missing)).any())
+
+
+def _is_marker(values: Floats, missing: Collection[str]) -> Bools:
+    return np.isin(values, [float(each) for each in missing if re.fullmatch(r"-?\d+(\.\d+)?", each)])
 
 
 def _plain(cells: pd.Series, origin: Origin) -> Floats | None:
-    """The fast path, for a column of nothing but machine-written numbers and blanks."""
-    blank = is_blank(cells)
-    texts = pa.array(cells.mask(blank) if blank.any() else cells)
+    """The fast path, for a column of nothing but machine-written numbers and gaps."""
+    if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_complex_dtype(cells):
+        return cells.to_numpy(dtype=float, na_value=np.nan)
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return None
+    texts = pa.array(cells, type=pa.large_string())
     if origin.decimal != "point" and pc.any(pc.match_substring(texts, ".")).as_py():
         return None
+    if (values := _cast(texts)) is not None:
+        return values
+    texts = pc.ascii_trim_whitespace(texts)
+    return _cast(pc.if_else(pc.is_in(texts, _GAPS), None, texts))
+
+
+def _cast(texts: pa.Array) -> Floats | None:
     try:
         for part in (texts[:20], texts[:1000], texts):  # Arrow is slow to fail on a long column
             values = part.cast(pa.float64())
@@ -100,8 +124,9 @@ def _plain(cells: pd.Series, origin: Origin) -> Floats | None:
 
 def _read_texts(
     texts: pd.Series, origin: Origin, column: str, strict: bool
-) -> tuple[Floats, set[str], list[str]]:
-    texts = pd.Series(pc.utf8_normalize(pa.array(texts), "NFKC"), dtype="str").str.strip(' \t\r\n"\0')
+) -> tuple[Floats, Bools, set[str], list[str]]:
+    """The values, which of them were percentages, their units, and remarks on how they were read."""
+    texts = pd.Series(pc.utf8_normalize(pa.array(texts), "NFKC"), dtype="str").str.strip(' \t\r\n"\u200b\ufeff')
     word = _word_unit(texts)
     readings = _readings(_bare(texts.str.removesuffix(word) if word else texts))
     point, comma = readings["point"], readings["comma"]
@@ -123,14 +148,10 @@ def _read_texts(
     signed = read[read.str.contains(_CURRENCY)].str.replace(rf".*?({_CURRENCY}).*", r"\1", regex=True)
     units = {_CURRENCY_CODES.get(sign, sign) for sign in signed.unique()} | ({word} - {""})
     if (percent := texts.str.endswith("%").to_numpy(dtype=bool) & ~np.isnan(values)).any():
-        if strict and (bare := ~percent & (np.abs(values) > 1)).any():
-            raise InputError(
-                f"In {origin.name}, the column {column} has both {texts[percent].iloc[0]} and "
-                f"{texts[bare].iloc[0]}. Write all of its cells with a % sign, or none."
-            )
         values[percent] /= 100
-        remarks.append("percentages are read as fractions")
-    return values, units, remarks
+        units.add("%")
+        remarks.append("50% is read as 0.5")
+    return values, percent, units, remarks
 
 
 def _word_unit(texts: pd.Series) -> str:

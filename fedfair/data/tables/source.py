@@ -37,9 +37,7 @@ class Source:
     @classmethod
     def of(cls, frame: pd.DataFrame, origin: Origin) -> Self:
         """The rows of one file. The index of `frame` holds their numbers, as a spreadsheet shows them."""
-        return cls(
-            frame.reset_index(drop=True), (origin,), np.zeros(len(frame), np.int64), frame.index.to_numpy()
-        )
+        return cls(frame.reset_index(drop=True), (origin,), np.zeros(len(frame), np.int64), frame.index.to_numpy())
 
     @property
     def name(self) -> str:
@@ -62,17 +60,27 @@ class Source:
     def sample(self, column: str) -> Self:
         """Enough filled cells of `column` to tell what it holds, from all over the table."""
         cells = self.frame[column]
-        rows = np.flatnonzero(~is_blank(cells))
-        if len(rows) > _SAMPLE_ROWS:
-            # A fixed draw, not a stride, which could fall in step with a sorted or cyclic table.
-            rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False))
-        return replace(self, frame=cells.to_frame()).take(rows)
+        filled = replace(self, frame=cells.to_frame())
+        if len(cells) > _SAMPLE_ROWS:
+            drawn = filled.take(_draw(np.arange(len(cells))))
+            if (present := ~is_blank(drawn.frame[column])).mean() > 0.5:
+                return drawn.take(present)
+        return filled.take(_draw(np.flatnonzero(~is_blank(cells))))
 
-    def by_origin(self, column: str) -> Iterator[tuple[Origin, pd.Series]]:
+    def files(self) -> Iterator[tuple[Origin, slice]]:
+        """Each file that has rows here, and where they are."""
         bounds = np.searchsorted(self.origin_of_row, np.arange(len(self.origins) + 1))
         for origin, start, stop in zip(self.origins, bounds, bounds[1:], strict=False):
             if stop > start:
-                yield origin, self.frame[column].iloc[start:stop]
+                yield origin, slice(start, stop)
+
+    def by_origin(self, column: str) -> Iterator[tuple[Origin, pd.Series]]:
+        return ((origin, self.frame[column].iloc[rows]) for origin, rows in self.files())
+
+
+def _draw(rows: Ints) -> Ints:
+    # A fixed draw, not a stride, which could fall in step with a sorted or cyclic table.
+    return np.sort(np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False))
 
 
 def is_blank(cells: pd.Series) -> Bools:

@@ -11,7 +11,7 @@ MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-NO_NUMBER = MISSING | {"-", "--", "–", "—", "none", "nil", "missing", "unknown"}
+NO_NUMBER = MISSING | {"-", "--", "–", "—", "none", "nil", "missing", "unknown", "inf", "-inf", "infinity"}
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\xad\u200b\u200e\u200f\u2060\ufeff]")
 _QUOTED = re.compile(r'^"([^"]*)"$')

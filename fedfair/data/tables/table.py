@@ -1,6 +1,6 @@
 """A table that is ready to learn from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -19,6 +19,7 @@ class Layout:
     label: Label
     grouping: Grouping | None
     kinds: Mapping[str, Kind]
+    units: Mapping[str, Collection[str]]
     named: str | None
 
 
@@ -67,4 +68,4 @@ class Table:
         return Encoder(self.features, rows)
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self.frame):,} rows, {self.features.shape[1]} features and the label {self.label}>"
+        return f"<Table: {len(self.frame):,} rows, {self.features.shape[1]} features, label {self.label}>"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.columns import describe_unreadable, read_measures
@@ -53,7 +54,7 @@ class Threshold:
 def threshold_for(text: str | None, source: Source, column: str) -> Threshold | None:
     """The threshold in `text`, unless the column has that very text as a value, as in "<25" and "25-40"."""
     threshold = Threshold.parse(text)
-    if threshold is None or text is None:
-        return None
+    if threshold is None or text is None or pd.api.types.is_numeric_dtype(source.frame[column]):
+        return threshold
     cells = source.frame[column].astype("str").str.replace(" ", "")
     return None if (cells == text.replace(" ", "")).any() else threshold

@@ -14,6 +14,7 @@ from fedfair.vectors import Ints
 
 _NO = ("0", "no", "false", "n", "f", "non", "nein", "falsch", "faux")
 _YES = ("1", "yes", "true", "y", "t", "oui", "ja", "wahr", "vrai", "sí", "si")
+_INITIALS = {"f": "female", "m": "male"}
 _TRUTH = dict.fromkeys(_NO, False) | dict.fromkeys(_YES, True)
 
 
@@ -42,6 +43,11 @@ class Finder:
     def __init__(self, names: tuple[str, ...]) -> None:
         self._names = names
         self._codes = {value_key(name): code for code, name in enumerate(names)}
+        for initial, word in _INITIALS.items():
+            if word in self._codes:
+                self._codes.setdefault(initial, self._codes[word])
+            elif self._codes.keys() >= _INITIALS.keys():
+                self._codes[word] = self._codes[initial]
         if is_yes_no(names):
             by_truth = {_TRUTH[key]: code for key, code in self._codes.items()}
             self._codes = {word: by_truth[truth] for word, truth in _TRUTH.items()}
@@ -65,8 +71,13 @@ def read_values(cells: pd.Series, missing: Collection[str] = MISSING) -> Values:
     if len(present) > 2 and present <= _TRUTH.keys() and _come_in_pairs(present):
         keys = [str(int(_TRUTH[key])) if key in present else key for key in keys]
         present = {"0", "1"}
+    if present.intersection(_INITIALS.values()):
+        keys = [_INITIALS.get(key, key) if key in present else key for key in keys]
+        present = set(keys).difference(missing)
     uses: dict[str, Counter[str]] = {key: Counter() for key in sorted(present, key=natural_order)}
-    for key, spelling, count in zip(keys, spellings, np.bincount(raw_codes + 1)[1:], strict=True):
+    for key, spelling, count in zip(
+        keys, spellings, np.bincount(raw_codes + 1, minlength=len(raw) + 1)[1:], strict=True
+    ):
         if key in uses:
             uses[key][spelling] += int(count)
     names = {key: min(seen, key=lambda each: (-seen[each], each)) for key, seen in uses.items()}
@@ -95,6 +106,4 @@ def natural_order(text: str) -> list[tuple[int, str]]:
 def _come_in_pairs(keys: set[str]) -> bool:
     letters = {key for key in keys if key.isalpha() and len(key) == 1}
     both = {_TRUTH[key] for key in keys} == {False, True}
-    return both and (
-        letters in (set(), {"n", "y"}, {"f", "t"}) or letters <= {key[0] for key in keys - letters}
-    )
+    return both and (letters in (set(), {"n", "y"}, {"f", "t"}) or letters <= {key[0] for key in keys - letters})
