@@ -1,13 +1,12 @@
 """A CSV or TSV file as a grid of text."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -17,8 +16,8 @@ from fedfair.data.tables.source import check_size
 from fedfair.errors import InputError
 
 # What spreadsheets and databases write. Left to choose among all encodings, detection picks exotic ones.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
-_ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5hkscs"]
 _SAMPLE_LINES = 60
 _BLOCK_BYTES = 1 << 22
 
@@ -46,23 +45,23 @@ def read_grid(path: Path, encoding: str | None, notes: list[str]) -> tuple[pd.Da
     return grid, separator
 
 
-def _decode(path: Path, encoding: str | None, notes: list[str]) -> str:
+def _decode(path: Path, given: str | None, notes: list[str]) -> str:
+    data = path.read_bytes()
+    encoding = given or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     try:
-        choices = [codecs.lookup(encoding).name] if encoding else _ENCODINGS
+        text = data.decode(encoding or "utf-8")
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Give one such as utf-8 or cp1252.") from None
-    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=choices).best()
-    if match is None:
+    except UnicodeError as error:
         raise InputError(
             f"{path.name} is not text in {encoding or 'a common encoding'}. "
             "Save it as CSV in UTF-8, or name its encoding with --set encoding=NAME."
-        )
-    if not encoding and not match.encoding.startswith(("ascii", "utf")):
+        ) from error
+    if not given and encoding and not encoding.lower().startswith("utf") and not text.isascii():
         notes.append(
-            f"{path.name} is not UTF-8, and was read as {match.encoding}. "
-            "If its letters look wrong, use --set encoding=NAME."
+            f"{path.name} is not UTF-8, and was read as {encoding}. If its letters look wrong, use --set encoding=NAME."
         )
-    return str(match).replace("\0", "")  # the padding of fixed-width exports
+    return text.replace("\0", "")  # the padding of fixed-width exports
 
 
 def _separator(sample: str) -> str:
@@ -106,8 +105,10 @@ def _parse(data: bytes, separator: str, width: int, name: str) -> pd.DataFrame:
         if text.count('"') % 2 and "\n" in text.strip():
             raise _runaway_quote(number, name)
         rows.append(_split(text, separator)[0])
-    check_size(name, len(numbers), max(map(len, rows)))
-    others = pd.DataFrame(rows, index=list(uneven), dtype="str")
+    widest = max(map(len, rows))
+    check_size(name, len(numbers), widest)
+    padded = [[*row, *[None] * (widest - len(row))] for row in rows]
+    others = pd.DataFrame(padded, index=list(uneven), dtype="str")
     return pd.concat([grid, others]).sort_index(kind="stable")
 
 

@@ -74,6 +74,15 @@ def test_legacy_encodings_are_reported_and_can_be_named(encoding, cities, loans,
     assert set(load(data, encoding=encoding).features["city"]) == set(cities)
 
 
+def test_sparse_accents_in_utf8_are_not_taken_for_another_encoding(load):
+    assert set(load("x,approved\n" + "é,1\nè,0\n" * 40).features["x"]) == {"é", "è"}
+
+
+def test_a_cell_may_have_several_lines(loans, load):
+    table = load(as_csv(loans.assign(city=["Flat 2,\nMill Lane,\nLeeds", "York"] * 20)))
+    assert table.features["city"].tolist() == ["Flat 2, Mill Lane, Leeds", "York"] * 20
+
+
 def test_other_formats_read_alike(loans, load, assert_read_right):
     typed = loans.assign(applied=pd.to_datetime(loans["applied"]), city=loans["city"].astype("category"))
     typed.set_index("id").to_parquet("loans.parquet")
