@@ -39,10 +39,7 @@ def _traits(rows: pd.DataFrame, chosen: Bools) -> list[str]:
     """The conditions, one a column, that chosen rows meet most in excess of `rows` at large."""
     found = []
     for name, column in rows.items():
-        shares = [
-            (float(met[chosen].mean()), float(met.mean()), words)
-            for words, met in _conditions(column, chosen)
-        ]
+        shares = [(float(met[chosen].mean()), float(met.mean()), words) for words, met in _conditions(column, chosen)]
         share, usual, words = max(shares, key=lambda each: each[0] - each[1], default=(0, 0, ""))
         if share - usual > max(_SMALLEST_EXCESS, _STANDARD_ERRORS * sqrt(0.25 / chosen.sum())):
             found.append((share - usual, f"{name} is {words} ({share:.0%}, against {usual:.0%})"))
@@ -56,5 +53,5 @@ def _conditions(column: pd.Series, chosen: Bools) -> Iterator[tuple[str, Bools]]
         return
     for cut in column[chosen].dropna().quantile(_CUTS, interpolation="nearest").dropna().unique():
         is_date = isinstance(cut, pd.Timestamp)
-        yield f"{cut:%Y-%m-%d} or later" if is_date else f"at least {cut:.10g}", (column >= cut).to_numpy()
-        yield f"{cut:%Y-%m-%d} or earlier" if is_date else f"at most {cut:.10g}", (column <= cut).to_numpy()
+        yield f"{cut:%Y-%m-%d} or later" if is_date else f"{cut:.10g} or more", (column >= cut).to_numpy()
+        yield f"{cut:%Y-%m-%d} or earlier" if is_date else f"{cut:.10g} or less", (column <= cut).to_numpy()

@@ -36,10 +36,11 @@ def kinds_of_rows(study: Study, plan: Plan) -> list[str]:
     """Sentences on the rows to collect, by group and label."""
     table, pool = study.table, study.problem.pool
     column = " & ".join(table.sensitive)
+    groups = [name if name.startswith(f"{column} ") else f"{column} is {name}" for name in table.group_names]
     bad, good = (f"{table.label} is {outcome}" for outcome in _outcomes(study))
     names = [
-        f"{column} is {group} and {outcome}"
-        for group in ("not one of the table's groups", *table.group_names)
+        f"{group} and {outcome}"
+        for group in ("the group is unknown", *groups)
         for outcome in (f"{table.label} is not yet known", bad, good)
     ]
     kinds = 3 * (pool.groups + 1) + pool.labels + 1
@@ -54,29 +55,22 @@ def cautions(study: Study, plan: Plan, after: Floats) -> list[str]:
     table, held_out = study.table, study.held_out
     notes = []
     if blind := int((study.problem.pool.labels[plan.rows] == UNKNOWN).sum()):
-        conditional = (_conditional_labels(study, plan) != UNKNOWN).any()
         notes.append(
             f"With no label yet for {counted(blind, 'acquired row')}, the figures after acquiring are a "
-            "forecast: they take the first model's word for the labels, and the intervals leave that doubt out."
-            + " Train on such a row only if its label turns out to be its keep_if_label."
-            * bool(conditional)
+            "forecast. They trust the first model about those labels, and the intervals leave that doubt out."
         )
+    if (_conditional_labels(study, plan) != UNKNOWN).any():
+        notes.append("Train on a row that has a keep_if_label only if its label turns out to be that one.")
     if study.source is not table and _repeats_held_out(study):
         notes.append(
             "The pool repeats the table's held-out rows, so the figures after acquiring may flatter. "
             "Give --pool new rows only, or leave it out to use copies of training rows."
         )
     sizes = np.bincount(held_out.groups[held_out.groups >= 0], minlength=len(table.group_names))
-    if small := [
-        f"{name} ({n})" for name, n in zip(table.group_names, sizes, strict=True) if n < SMALLEST_GROUP
-    ]:
-        notes.append(
-            f"Under {SMALLEST_GROUP} held-out rows are in {listing(small)}: too few to trust a rate of their own."
-        )
+    if small := [f"{name} ({n})" for name, n in zip(table.group_names, sizes, strict=True) if n < SMALLEST_GROUP]:
+        notes.append(f"Under {SMALLEST_GROUP} held-out rows are in {listing(small)}: too few for a rate.")
     if len(table.classes) > 2:
-        notes.append(
-            f"The model tells {_outcomes(study)[1]} from all other values of {table.label} together."
-        )
+        notes.append(f"The model tells {_outcomes(study)[1]} from all other values of {table.label} together.")
     if after.min() == after.max():
         notes.append("The last model gives every held-out row the same decision, so its gap says nothing.")
     return notes
@@ -97,8 +91,6 @@ def _conditional_labels(study: Study, plan: Plan) -> Ints:
 
 def _repeats_held_out(study: Study) -> bool:
     """Whether the pool has the held-out rows that are like no training row. Others repeat by nature."""
-    table, pool = (
-        pd.util.hash_pandas_object(each.features, index=False) for each in (study.table, study.source)
-    )
+    table, pool = (pd.util.hash_pandas_object(each.features, index=False) for each in (study.table, study.source))
     novel = table[~table.isin(table.iloc[study.train])]
     return bool(len(novel)) and novel.isin(pool).mean() > 0.9

@@ -67,14 +67,16 @@ class Contrast:
         smoothed = [((rate * rows + 1) / (rows + 2), rows + 2) for rate, rows in self._sides(cells)]
         return sqrt(sum(float(rate * (1 - rate) / rows) for rate, rows in smoothed))
 
+    def fewest_rows(self, cells: Floats) -> float:
+        """The rows behind the rate of the smaller side."""
+        return min(float(rows) for _, rows in self._sides(cells))
+
     def slopes(self, favoured: Floats, favourable_label: Bools, groups: Ints) -> Floats:
         """The derivative of the difference by each row's entry of `favoured`."""
         cells = tally(favoured, favourable_label, groups)
         hit, counted = np.diff(_RATES[self.rate])[..., 0]
         by_cell = np.zeros((len(cells) + 1, 2))  # the spare last row serves group -1
-        for sign, side, (rate, rows) in zip(
-            (1, -1), (self.first, self.second), self._sides(cells), strict=True
-        ):
+        for sign, side, (rate, rows) in zip((1, -1), (self.first, self.second), self._sides(cells), strict=True):
             by_cell[list(side)] = sign * (hit - rate * counted) / rows
         return by_cell[groups, favourable_label.astype(np.intp)]
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from fedfair.acquisition.gaps import Contrast, tally, widest
 from fedfair.vectors import Bools, Floats, Ints
 
 UNKNOWN = -1
 """The label of a row whose label is learnt only by buying it."""
-
-# Decisions move a few times faster than probabilities, so a batch aims at this share of the gap.
-_STRIDE = 0.25
+SHARP = 4.0
+"""The factor on logits under which the gap in probabilities is a smooth stand-in for the gap in decisions."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,19 @@ class Aim:
     contrast: Contrast
     size: float
     """The gap in decisions."""
-    standard_error: float
+    cells: Floats
+    """The tally of decisions behind it."""
     by_logit: Floats
-    """The derivative of the gap in probabilities by each measured row's logit."""
+    """The derivative of the smooth gap by each measured row's logit."""
 
 
 def take_aim(
-    probabilities: Floats, favourable_label: Bools, groups: Ints, privileged: int | None, metric: str
+    probabilities: Floats,
+    favourable_label: Bools,
+    groups: Ints,
+    privileged: int | None,
+    metric: str,
+    sharpness: float = 1.0,
 ) -> Aim | None:
     """The widest gap in a model's decisions on some rows, or `None` where they cannot measure one."""
     cells = tally(decisions(probabilities), favourable_label, groups)
@@ -43,8 +49,9 @@ def take_aim(
     # Where decisions are level, the probabilities say who is ahead.
     if (contrast.value(cells) or contrast.value(tally(probabilities, favourable_label, groups))) < 0:
         contrast = contrast.reversed()
-    by_logit = contrast.slopes(probabilities, favourable_label, groups) * probabilities * (1 - probabilities)
-    return Aim(contrast, contrast.value(cells), contrast.standard_error(cells), by_logit)
+    smooth = expit(sharpness * logit(probabilities))
+    by_logit = contrast.slopes(smooth, favourable_label, groups) * sharpness * smooth * (1 - smooth)
+    return Aim(contrast, contrast.value(cells), cells, by_logit)
 
 
 def decisions(probabilities: Floats) -> Floats:
@@ -86,8 +93,8 @@ def best_first(falls: Floats) -> Ints:
     return np.argsort(-falls, kind="stable")
 
 
-def next_batch(falls: Floats, free: Bools, gap_size: float, most: int) -> Ints:
-    """The best `free` rows that help: at most `most`, and fewer as the gap nears zero."""
+def next_batch(falls: Floats, free: Bools, wanted: float, most: int) -> Ints:
+    """The fewest `free` rows that together lower the gap by `wanted`, best first, and at most `most`."""
     helpful = np.flatnonzero(free & (falls > 0))
     ranked = helpful[best_first(falls[helpful])[:most]]
-    return ranked[: np.searchsorted(np.cumsum(falls[ranked]), _STRIDE * gap_size) + 1]
+    return ranked[: np.searchsorted(np.cumsum(falls[ranked]), wanted) + 1]

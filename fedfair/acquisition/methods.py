@@ -6,7 +6,7 @@ import numpy as np
 
 from fedfair.acquisition.coverage import fill_deficits, uncovered_patterns
 from fedfair.acquisition.gaps import tally
-from fedfair.acquisition.influence import UNKNOWN, Aim, Appraisal, best_first, next_batch
+from fedfair.acquisition.influence import SHARP, UNKNOWN, Aim, Appraisal, best_first, next_batch
 from fedfair.acquisition.problem import Plan, Problem, Stop
 from fedfair.errors import InputError
 from fedfair.randomness import generator
@@ -17,31 +17,32 @@ MOST_RETRAINING = 2e9
 
 _LARGEST_BATCH = 0.01  # of the training rows; influence is a local estimate
 _PATIENCE = 10  # batches that fail to narrow the gap
+_STRIDE = 0.4  # the share of the gap that a batch aims to close
 
 
 def inf_acq(problem: Problem, budget: int, tolerance: float = 0.005) -> Plan:
     """Acquire a small batch, refit and rank again, until the gap in decisions closes or nothing helps."""
-    model, aim = problem.model, _first_aim(problem)
+    model, aim = problem.model, _first_aim(problem, SHARP)
     rows, worth = np.zeros(0, dtype=np.intp), np.zeros((3, 0))
     free = np.ones(len(problem.pool.labels), dtype=bool)
     largest = ceil(_LARGEST_BATCH * len(problem.train.labels))
     narrowest, kept, idle, crossed = aim.size, 0, 0, False
     while aim.size > tolerance and not crossed and len(rows) < budget and idle < _PATIENCE:
         appraisal = problem.appraise(problem.influence(model, aim))
-        batch = next_batch(appraisal.falls, free, aim.size, min(largest, budget - len(rows)))
+        batch = next_batch(appraisal.falls, free, _STRIDE * aim.size, min(largest, budget - len(rows)))
         if not len(batch):
             break
         free[batch] = False
         rows, worth = np.append(rows, batch), np.hstack([worth, appraisal.take(batch)])
         model = problem.refit(rows, Appraisal(*worth), model)
-        if (next_aim := problem.aim(model)) is None:
+        if (next_aim := problem.aim(model, SHARP)) is None:
             break
         crossed, aim = next_aim.contrast == aim.contrast.reversed(), next_aim
         # Rows count only once they have narrowed the gap, so a last batch that overshoots is given back.
-        narrowest, kept, idle = (
-            (aim.size, len(rows), 0) if aim.size < narrowest else (narrowest, kept, idle + 1)
-        )
-    stop: Stop = "closed" if crossed or narrowest <= tolerance else _why_spent(problem, len(rows), budget)
+        idle += 1
+        if aim.size < narrowest:
+            narrowest, kept, idle = aim.size, len(rows), 0
+    stop: Stop = "closed" if crossed or narrowest <= tolerance else _why_spent(problem, kept, budget)
     return Plan(rows[:kept], Appraisal(*worth[:, :kept]), stop)
 
 
@@ -89,13 +90,12 @@ def deepdiver(problem: Problem, budget: int, train: Ints, pool: Ints, threshold:
     patterns = uncovered_patterns(train, threshold)
     deficits = {pattern: threshold - count for pattern, count in patterns.items()}
     rows, covered = fill_deficits(deficits, pool, budget, generator(seed, "deepdiver ties"))
-    return _whatever_the_label(
-        problem, rows, "covered" if covered else _why_spent(problem, len(rows), budget)
-    )
+    stop: Stop = "covered" if covered else _why_spent(problem, len(rows), budget)
+    return _whatever_the_label(problem, rows, stop)
 
 
-def _first_aim(problem: Problem) -> Aim:
-    aim = problem.aim(problem.model)
+def _first_aim(problem: Problem, sharpness: float = 1.0) -> Aim:
+    aim = problem.aim(problem.model, sharpness)
     if aim is None:
         raise InputError(
             f"The {problem.metric} gap is undefined on the training rows: it needs two groups with the "

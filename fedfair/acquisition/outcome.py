@@ -32,9 +32,7 @@ def follow(problem: Problem, plan: Plan, held_out: Rows, seed: int) -> tuple[pd.
         if count:
             model = problem.refit(plan.rows[:count], plan.appraisal.take(np.arange(count)), model)
         probabilities = model.probabilities(held_out.features)
-        soft_gap = gap(
-            probabilities, held_out.labels == 1, held_out.groups, problem.privileged, problem.metric
-        )
+        soft_gap = gap(probabilities, held_out.labels == 1, held_out.groups, problem.privileged, problem.metric)
         after = decisions(probabilities)
         figures = compare(before, after, held_out, problem.privileged, problem.metric, seed)
         points.append({"acquired": count, **figures, "soft_gap": soft_gap})

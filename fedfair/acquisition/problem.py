@@ -55,10 +55,10 @@ class Problem:
         added = Examples(self.pool.features[rows], appraisal.labels, appraisal.chances)
         return fit([self._examples, added], self.l2, start.parameters)
 
-    def aim(self, model: Logistic) -> Aim | None:
+    def aim(self, model: Logistic, sharpness: float = 1.0) -> Aim | None:
         """The gap on the original training rows: acquired rows are no fair sample of anyone."""
         features, labels, groups = self.train
-        return take_aim(model.probabilities(features), labels == 1, groups, self.privileged, self.metric)
+        return take_aim(model.probabilities(features), labels == 1, groups, self.privileged, self.metric, sharpness)
 
     def influence(self, model: Logistic, aim: Aim) -> Floats:
         """For each pool row and label, the estimated fall in the gap: one solve, one product."""

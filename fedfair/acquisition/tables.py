@@ -43,6 +43,11 @@ class Study:
         """The most rows to acquire."""
         return int(self.settings.budget * len(self.train) + 1e-9)
 
+    @property
+    def coverage(self) -> int:
+        """The rows that deepdiver wants of every pattern."""
+        return self.settings.coverage or ceil(_COVERAGE * len(self.train))
+
     def plan(self) -> Plan:
         """The rows that the chosen method would acquire."""
         match self.settings.method:
@@ -55,11 +60,8 @@ class Study:
             case "random":
                 return methods.at_random(self.problem, self.budget, self.settings.seed)
             case "deepdiver":
-                threshold = self.settings.coverage or ceil(_COVERAGE * len(self.train))
                 train, pool = self.attributes()
-                return methods.deepdiver(
-                    self.problem, self.budget, train, pool, threshold, self.settings.seed
-                )
+                return methods.deepdiver(self.problem, self.budget, train, pool, self.coverage, self.settings.seed)
 
     def attributes(self) -> tuple[Ints, Ints]:
         """The columns of deepdiver's patterns as codes, for the training rows and for the candidates."""
@@ -98,9 +100,7 @@ def prepare(table: Table, pool: Table | None, settings: AcquireSettings) -> Stud
 def _labels_and_groups(table: Table) -> tuple[Ints, Ints]:
     if table.groups is None:
         others = (name for name in table.frame.columns if name != table.label)
-        raise InputError(
-            f"Say which column makes the groups with --sensitive. Choose from: {listing(others, 40)}."
-        )
+        raise InputError(f"Say which column makes the groups with --sensitive. Choose from: {listing(others, 40)}.")
     if table.favourable is None:
         raise InputError(
             f"Say which value of {table.label} is the good outcome with --favourable. "

@@ -80,9 +80,7 @@ def acquire(
     summary = {"format": FORMAT, "kind": "acquisition", "data": _name(data)}
     summary |= {"pool": None if pool is None else _name(pool), **findings}
     summary |= {"seconds": round(perf_counter() - started, 3), "versions": _versions()}
-    result = Acquisition(
-        new_folder(folder, f"acquire-{_name(data)}"), summary, curve, ranked_rows(study, plan)
-    )
+    result = Acquisition(new_folder(folder, f"acquire-{_name(data)}"), summary, curve, ranked_rows(study, plan))
     result.save()
     write_report(result)
     return result

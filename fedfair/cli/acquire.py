@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 Data = Annotated[str, typer.Argument(help="A table's file or folder, or a name such as made-up-loans.")]
 Pool = Annotated[
     Path | None,
-    typer.Option(
-        help="A file of new rows to choose from, labelled or not; by default, copies of training rows."
-    ),
+    typer.Option(help="A file of new rows to choose from, labelled or not; by default, copies of training rows."),
 ]
 
 
@@ -65,6 +63,4 @@ def show_acquisition(result: "Acquisition", *, as_json: bool = False) -> None:
         console.print(f"Collect {sentence}")
     for caution in summary["cautions"]:
         console.print(f"Note: {caution}")
-    console.print(
-        f"Rows: {result.path / 'acquired.csv'}\nReport: {result.path / 'report.html'}", soft_wrap=True
-    )
+    console.print(f"Rows: {result.path / 'acquired.csv'}\nReport: {result.path / 'report.html'}", soft_wrap=True)

@@ -15,7 +15,7 @@ from fedfair.results.page import figure, write_page
 _STOPS = {
     "closed": "It stopped because the gap on the training rows is closed.",
     "budget": "It stopped at the end of the budget.",
-    "no-row-helps": "It stopped because no remaining row helps.",
+    "no-row-helps": "It stopped because further rows did not help.",
     "pool-empty": "It stopped because no rows are left to acquire.",
     "covered": "It stopped because every uncovered pattern is filled.",
 }
@@ -34,9 +34,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     if before["gap"] is None or after["gap"] is None:
         return [*lines, "The held-out rows cannot measure the gap: a group lacks the rows that it counts."]
     if before["gap_low"] <= 0 <= before["gap_high"]:
-        lines.append(
-            "The gap before acquiring is within sampling error of zero, so there may be none to close."
-        )
+        lines.append("The gap before acquiring is within sampling error of zero, so there may be none to close.")
     if count:
         lines.append(
             f"The gap {'is forecast to go' if summary['forecast'] else 'goes'} from {before['gap']:+.3f} to "
@@ -55,11 +53,13 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
 def gap_meaning(summary: Mapping[str, Any]) -> str:
     """A sentence that defines the gap, its sign and its intervals."""
     rates = " or the ".join(dict.fromkeys(row["rate"] for row in summary["groups"]))
+    if summary["metric"] == "equalised-odds":
+        rates += ", whichever differs more"
     sides = "the highest group's minus the lowest group's, among those large enough to measure"
     if summary["privileged"] is not None:
         sides = f"everyone else's minus that of {summary['privileged']}"
     return (
-        f"The {summary['metric']} gap is in the {rates}{', whichever differs more' * (' or ' in rates)}: {sides}. "
+        f"The {summary['metric']} gap is in the {rates}: {sides}. "
         f"Figures are from {summary['held_out_rows']:,} held-out rows, with 95% bootstrap intervals."
     )
 
@@ -131,9 +131,7 @@ def _plot_accuracy(axes: Axes, curve: pd.DataFrame) -> None:
 
 
 def _plot_band(axes: Axes, curve: pd.DataFrame, name: str) -> None:
-    axes.fill_between(
-        curve["budget"], curve[f"{name}_low"], curve[f"{name}_high"], color=_COLOUR, alpha=0.15, lw=0
-    )
+    axes.fill_between(curve["budget"], curve[f"{name}_low"], curve[f"{name}_high"], color=_COLOUR, alpha=0.15, lw=0)
     axes.plot(curve["budget"], curve[name], "o-", color=_COLOUR, markersize=3, label="in decisions")
     axes.set_xlabel("Budget, as a share of the training rows")
     axes.xaxis.set_major_formatter(PercentFormatter(1))

@@ -55,7 +55,7 @@ def test_the_description_names_what_was_planted_and_nothing_else():
     chosen = np.flatnonzero((pool.age >= 60) & (pool.town == "Rye") & (kinds == 0))
     [sentence] = describe(pool, kinds, names, chosen)
     assert sentence.startswith(f"{len(chosen)} rows (100%) where sex is F.")
-    assert "age is at least 60 (100%" in sentence
+    assert "age is 60 or more (100%" in sentence
     assert "town is Rye (100%" in sentence
     assert "noise" not in sentence
     assert not any("apart" in each for each in describe(pool, kinds, names, np.arange(60)))
