@@ -27,9 +27,7 @@ def make_loans(seed: int = 0) -> pd.DataFrame:
     rows = len(site)
     woman = rng.random(rows) < shares[site]
     age = np.clip(rng.gamma(4, 5.5, rows) + 19, 19, 78).astype(int)
-    work = rng.choice(
-        ["salaried", "self-employed", "part-time", "unemployed"], rows, p=[0.6, 0.17, 0.17, 0.06]
-    )
+    work = rng.choice(["salaried", "self-employed", "part-time", "unemployed"], rows, p=[0.6, 0.17, 0.17, 0.06])
     pay = np.select([work == "part-time", work == "unemployed"], [0.6, 0.35], 1.0)
     income = (incomes[site] * pay * rng.lognormal(0.006 * (age - 40) - 0.06 * woman, 0.3)).round(-2)
     amount = rng.lognormal(9.2, 0.6, rows).round(-2)

@@ -7,7 +7,6 @@ from collections import Counter
 from pathlib import Path
 
 import chardet
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
