@@ -40,9 +40,7 @@ def load(kind: Kind, spec: str) -> Any:
     except Exception as error:  # a user's module may raise anything
         raise InputError(f"Cannot load the {kind} from {source}: {type(error).__name__}: {error}.") from error
     if not hasattr(module, name):
-        own = [
-            key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
-        ]
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         raise unknown(f"{kind} in {source}", name, own)
     return getattr(module, name)
 

@@ -44,10 +44,8 @@ class Sync(Strategy):
         self.method = choose_method(self.options.valuation, self.clients)
         self.model = self.federation.initial
         self.history = np.empty((0, self.clients))
-        self.watched = self.rng("watched").permutation(self.clients)[
-            : min(self.options.tested, self.clients - 1)
-        ]
-        self.drawn = np.arange(self.clients)
+        self.watched = self.rng("watched").permutation(self.clients)[: min(self.options.tested, self.clients - 1)]
+        self.drawn: Ints = np.arange(self.clients)
         self.valuing = True
 
     def select(self, number: int) -> Iterable[int]:

@@ -1,4 +1,5 @@
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,17 @@ def real_data():
         return DATA
 
     return folder_with
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """`command("run --rounds 1")` runs the command line, and gives its exit status, output and errors."""
+    from fedfair.cli import main
+
+    def run(line):
+        monkeypatch.setattr("sys.argv", ["fedfair", *shlex.split(line)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return (ended.value.code, *capsys.readouterr())
+
+    return run

@@ -1,6 +1,6 @@
 """`load`, `report` and `list`: looking at what was written, and at what there is to choose from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from inspect import getdoc
 from pathlib import Path
@@ -11,24 +11,37 @@ from fedfair import plugins
 from fedfair.data.catalogue import NAMED
 from fedfair.data.partitions import BY_SITE, PARTITIONS
 from fedfair.errors import InputError
+from fedfair.results.acquisition import Acquisition, load_acquisition
+from fedfair.results.acquisition_report import write_report
 from fedfair.results.folders import Comparison, Run, read_comparison, read_run, read_summary, write_comparison
 from fedfair.results.reports import write_comparison_report, write_run_report
 
+Results = Run | Comparison | Acquisition
+_READERS: dict[str, Callable[[Path], Results]] = {
+    "run": read_run,
+    "comparison": read_comparison,
+    "acquisition": load_acquisition,
+}
 
-def load(folder: str | Path) -> Run | Comparison:
+
+def load(folder: str | Path) -> Results:
     """The results in a folder that fedfair wrote. Nothing in the folder is run or unpickled."""
     path = Path(folder).expanduser()
     with _reading(path):
-        return read_comparison(path) if read_summary(path)["kind"] == "comparison" else read_run(path)
+        return _READERS[read_summary(path)["kind"]](path)
 
 
-def report(folder: str | Path) -> Run | Comparison:
+def report(folder: str | Path) -> Results:
     """Rebuild a folder's derived tables and report.html, and return its results."""
     results = load(folder)
     with _reading(results.path):
-        for run in results.runs if isinstance(results, Comparison) else [results]:
-            write_run_report(run)
-        if isinstance(results, Comparison):
+        if isinstance(results, Acquisition):
+            write_report(results)
+        elif isinstance(results, Run):
+            write_run_report(results)
+        else:
+            for run in results.runs:
+                write_run_report(run)
             write_comparison(results)
             write_comparison_report(results)
     return results
@@ -40,7 +53,7 @@ def available() -> pd.DataFrame:
     def installed(kind: plugins.Kind) -> dict[str, str | None]:
         return {name: getdoc(plugins.load(kind, name)) for name in plugins.installed(kind)}
 
-    kinds = {
+    kinds: dict[str, Mapping[str, str | None]] = {
         "strategies": installed("strategy"),
         "clients": installed("client"),
         "data sets": NAMED,
@@ -48,9 +61,7 @@ def available() -> pd.DataFrame:
         "models": installed("model"),
     }
     rows = [
-        (kind, name, (text or "").partition("\n")[0])
-        for kind, each in kinds.items()
-        for name, text in each.items()
+        (kind, name, (text or "").partition("\n")[0]) for kind, each in kinds.items() for name, text in each.items()
     ]
     return pd.DataFrame(rows, columns=["kind", "name", "description"])
 

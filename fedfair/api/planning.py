@@ -51,9 +51,7 @@ def plan_run(given: Mapping[str, Any]) -> Plan:
     if config is None or "," in config.strategy + config.client:
         raise InputError("run takes one strategy, client and seed. Use `fedfair compare` for several.")
     partition = [config.partition] if "partition" in given else None
-    return _plans(
-        given, Grid(strategy=[config.strategy], partition=partition, client=[config.client], seeds=1)
-    )[0]
+    return _plans(given, Grid(strategy=[config.strategy], partition=partition, client=[config.client], seeds=1))[0]
 
 
 def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any]]:
@@ -114,23 +112,19 @@ def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
     plugins.load("model", base.model)
     given = {**given, "device": choose_device(base.device)}
     if any(client_class(spec).needs_pool for spec in grid.client):
-        given = {
-            "pool_share": _POOL_SHARE
-        } | given  # for every kind of client, so that all start from the same rows
+        given = {"pool_share": _POOL_SHARE} | given  # for every kind of client, so that all start from the same rows
 
     datasets: dict[str | None, Dataset] = {}
     plans = []
-    for partition in grid.partition or [None]:
-        column = site_column(partition or "")
-        if partition not in (None, "files", *PARTITIONS) and not column:
+    for partition in grid.partition or [""]:  # no name: the data's default
+        column = site_column(partition)
+        if grid.partition and partition not in ("files", *PARTITIONS) and not column:
             raise unknown("partition", partition, [*PARTITIONS, *BY_SITE])
         if column not in datasets:
             datasets[column] = load_dataset(base, column)
         cell = _with_defaults(given | ({"partition": partition} if partition else {}), datasets[column])
         for client, seed in product(grid.client, range(base.seed, base.seed + grid.seeds)):
-            cells = [
-                cell | {"strategy": strategy, "client": client, "seed": seed} for strategy in grid.strategy
-            ]
+            cells = [cell | {"strategy": strategy, "client": client, "seed": seed} for strategy in grid.strategy]
             plans.append(Plan(datasets[column], [_complete(each, datasets[column]) for each in cells]))
     return plans
 
@@ -142,7 +136,7 @@ def _check_sections(config: RunConfig, grid: Grid) -> None:
         ("strategy", grid.strategy, strategy_class),
         ("client", grid.client, client_class),
     ):
-        named = [name for name in plugins.installed(kind) if name in config.options]  # type: ignore[arg-type]
+        named = [name for name in plugins.installed(kind) if name in config.options]
         owners |= {plugins.short_name(spec): find(spec) for spec in [*named, *specs]}
     for name in config.options:
         if name not in owners:
@@ -160,9 +154,7 @@ def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
     defaults["examples"] = min(rows, PAPER_EXAMPLES.get(asked.dataset, rows))
     if slices := asked.stream.slices:
         if slices == 1:
-            raise InputError(
-                "A stream of one slice has none left to score on. Set stream.slices to 2 or more."
-            )
+            raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")
         defaults |= {"examples": rows, "lr_decay": 1.0, "rounds": slices - 1, "eval_every": 1}
     if dataset.sites is not None and given.get("partition") not in PARTITIONS:
         defaults |= {"partition": "files", "clients": len(dataset.site_names)}
@@ -176,14 +168,13 @@ def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
     examples, slices = config.examples or rows, config.stream.slices
     if config.partition not in PARTITIONS:
         if dataset.sites is None:
+            needed = "a folder of tables" if config.partition == "files" else "a table"
             raise InputError(
-                f"The partition {config.partition} needs {'a folder of tables' if config.partition == 'files' else 'a table'}, "
+                f"The partition {config.partition} needs {needed}, "
                 f"and {config.dataset} is not one. Choose from: {', '.join(PARTITIONS)}."
             )
         if config.clients != len(dataset.site_names):
-            raise InputError(
-                f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients."
-            )
+            raise InputError(f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients.")
     if examples > rows:
         raise InputError(
             f"{config.dataset} has {rows:,} examples for clients, beside its validation and test rows, "
@@ -215,9 +206,7 @@ def _complete(values: dict[str, Any], dataset: Dataset) -> RunConfig:
         plugins.short_name(spec): options_of(kind, spec, config).model_dump(mode="json", exclude_none=True)
         for kind, spec in used
     }
-    paths: dict[str, Any] = {
-        key: plugins.anchored(getattr(config, key)) for key in ("strategy", "client", "model")
-    }
+    paths: dict[str, Any] = {key: plugins.anchored(getattr(config, key)) for key in ("strategy", "client", "model")}
     if config.dataset not in NAMED:
         paths["dataset"] = str(Path(config.dataset).expanduser().resolve())
     if config.data_dir:

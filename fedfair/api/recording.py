@@ -41,8 +41,7 @@ def record(folder: Path, config: RunConfig, arena: Arena, outcome: Outcome, base
         "seconds": outcome.seconds,
         "members": members,
         "notes": [*arena.split.notes, *outcome.notes],
-        "versions": {"python": python_version()}
-        | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
+        "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }
     run = Run(folder, summary, config.to_toml(), clients, rounds, partition)
     _write_models(folder / "models", arena, outcome, named)

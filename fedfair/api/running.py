@@ -98,9 +98,7 @@ def _rehearse(plan: Plan, pool: Executor) -> Arena:
     return arena
 
 
-def _carry_out(
-    plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback
-) -> Iterator[Run]:
+def _carry_out(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> Iterator[Run]:
     """Play the plan's unfinished runs, after one baseline for them all."""
     plays = _plays(plan, folders)
     arena = make_arena() if plays else None
@@ -139,6 +137,4 @@ def _counted(on_round: Callback | None, work: list[tuple[Plan, list[Path]]]) -> 
 
 def _cell_name(config: RunConfig) -> str:
     client = [] if config.client == "honest" else [short_name(config.client)]
-    return "-".join(
-        map(file_name, [short_name(config.strategy), config.partition, *client, f"seed{config.seed}"])
-    )
+    return "-".join(map(file_name, [short_name(config.strategy), config.partition, *client, f"seed{config.seed}"]))

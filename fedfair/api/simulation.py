@@ -132,6 +132,4 @@ def _blaming(config: RunConfig, when: str) -> Iterator[None]:
     except (InputError, RunError):
         raise
     except Exception as error:
-        raise RunError(
-            f"The strategy {short_name(config.strategy)} failed {when}: {described(error)}."
-        ) from error
+        raise RunError(f"The strategy {short_name(config.strategy)} failed {when}: {described(error)}.") from error

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fedfair import __version__
-from fedfair.cli import browse, simulate
+from fedfair.cli import acquire, browse, simulate
 from fedfair.errors import InputError, RunError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(simulate.run)
 app.command()(simulate.compare)
+app.command()(acquire.acquire)
 app.command()(browse.report)
 app.command("list")(browse.list_choices)
 
@@ -29,9 +30,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _fedfair(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Simulate collaborative learning with fair incentives. Start with `fedfair compare`."""
 

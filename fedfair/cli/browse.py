@@ -6,16 +6,20 @@ from typing import Annotated
 import typer
 
 import fedfair
+from fedfair.cli.acquire import show_acquisition
 from fedfair.cli.flags import Json
 
 
-def report(
-    folder: Annotated[Path, typer.Argument(help="A folder that fedfair wrote.")], json: Json = False
-) -> None:
+def report(folder: Annotated[Path, typer.Argument(help="A folder that fedfair wrote.")], json: Json = False) -> None:
     """Rebuild a folder's tables and report.html."""
     from fedfair.cli.display import show
+    from fedfair.results.acquisition import Acquisition
 
-    show(fedfair.report(folder), as_json=json)
+    results = fedfair.report(folder)
+    if isinstance(results, Acquisition):
+        show_acquisition(results, as_json=json)
+    else:
+        show(results, as_json=json)
 
 
 def list_choices() -> None:

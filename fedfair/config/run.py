@@ -17,7 +17,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Stream(Settings):
     """Data that arrives over time."""
 
-    slices: int = Field(0, ge=0)
+    slices: int = Field(default=0, ge=0)
     """Cut the data into this many slices and train on one a round; 0 trains on fixed shards."""
 
 

@@ -26,7 +26,7 @@ _SCALING_VALUES = 2**23
 def read_npz(path: Path, notes: tuple[str, ...] = ()) -> Dataset:
     """An .npz file with Keras's keys or MedMNIST's. Only the training arrays are required."""
     try:
-        with NpzFile(path, allow_pickle=False) as file:
+        with path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
             arrays = {key.lower(): file[key] for key in file}
     except (OSError, ValueError, EOFError, BadZipFile, DamagedStream) as error:
         raise InputError(f"Cannot read {path} ({error}). Save plain arrays with numpy.savez.") from error
@@ -71,9 +71,7 @@ def _checked(x: NDArray[Any], y: NDArray[Any], x_name: str, y_name: str) -> Part
     if y.ndim == 2 and y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
         y = y.argmax(axis=1)
     if y.shape not in ((len(x),), (len(x), 1)):
-        raise InputError(
-            f"{x_name} has {len(x):,} examples, but {y_name} has shape {y.shape}: give one label each."
-        )
+        raise InputError(f"{x_name} has {len(x):,} examples, but {y_name} has shape {y.shape}: give one label each.")
     if y.dtype.kind == "f":
         if not np.isfinite(y).all() or (y != y.round()).any():
             raise InputError(f"{y_name} holds fractions or NaN. Labels must name classes, such as 0, 1, 2.")

@@ -13,9 +13,7 @@ def graded(level: float | tuple[float, ...], clients: int, setting: str) -> list
     if not isinstance(level, tuple):
         return [level * rank / clients for rank in range(1, clients + 1)]
     if len(level) != clients:
-        raise InputError(
-            f"{setting} lists {len(level)} shares for {clients} clients. Give one each, or one number."
-        )
+        raise InputError(f"{setting} lists {len(level)} shares for {clients} clients. Give one each, or one number.")
     return list(level)
 
 

@@ -27,9 +27,7 @@ class Examples:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The rows of all `parts`, in order."""
-        return cls(
-            *(np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "y", "groups"))
-        )
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "y", "groups")))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from http.client import HTTPException
 from pathlib import Path
-
 from tempfile import TemporaryDirectory
 
 from fedfair.errors import InputError

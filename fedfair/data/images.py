@@ -36,9 +36,7 @@ def cifar10(folder: Path) -> Dataset:
     official = folder / "cifar-10-batches-py"
     subset = folder / "cifar10" / "cifar10_20k.npz"
     if subset.exists() and not official.exists():
-        return read_npz(
-            subset, notes=(f"CIFAR-10 was read from the subset {subset.name}, not the full set.",)
-        )
+        return read_npz(subset, notes=(f"CIFAR-10 was read from the subset {subset.name}, not the full set.",))
     if not official.exists():
         _download("CIFAR10", folder)
     try:  # torchvision opens these pickles only if they have the official checksums
@@ -50,9 +48,7 @@ def cifar10(folder: Path) -> Dataset:
 
 def _idx_set(name: str, folder: Path) -> Dataset:
     raw = folder / name / "raw"
-    pairs = [
-        (raw / f"{p}-images-idx3-ubyte.gz", raw / f"{p}-labels-idx1-ubyte.gz") for p in ("train", "t10k")
-    ]
+    pairs = [(raw / f"{p}-images-idx3-ubyte.gz", raw / f"{p}-labels-idx1-ubyte.gz") for p in ("train", "t10k")]
     if not all(path.exists() for pair in pairs for path in pair):
         _download(name, folder)
     return from_arrays([(_read_idx(x), _read_idx(y)) for x, y in pairs], has_test=True)
@@ -65,9 +61,7 @@ def _read_idx(path: Path) -> NDArray[np.uint8]:
         shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
         return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
     except (OSError, EOFError, ValueError, IndexError, DamagedStream) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Delete it, and fedfair downloads it again."
-        ) from error
+        raise InputError(f"{path} is damaged ({error}). Delete it, and fedfair downloads it again.") from error
 
 
 def _download(name: str, folder: Path) -> None:

@@ -55,9 +55,9 @@ def hold_out(dataset: Dataset, seed: int) -> HeldOut:
     """Set aside the test and validation rows, from every site in proportion."""
     rng = generator(seed, "hold-out")
     own = len(dataset.labels) - dataset.test_rows
-    rows = rng.permutation(own)
+    rows: Ints = rng.permutation(own)
     if dataset.test_rows:
-        test = own + rng.permutation(dataset.test_rows)
+        test: Ints = own + rng.permutation(dataset.test_rows)
     else:
         test, rows = _take(rows, _TEST_SHARE, dataset.sites)
     validation, rows = _take(rows, min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows)), dataset.sites)
@@ -124,7 +124,5 @@ def _deal(dataset: Dataset, rows: Ints, config: RunConfig) -> tuple[list[str], l
     rows = rows[:examples]
     shards = [rows[positions] for positions in rows_by_code(dataset.sites[rows])]
     if len(shards) < len(dataset.site_names):
-        raise InputError(
-            f"With {examples:,} examples, some site has no rows. Raise --examples, or leave it out."
-        )
+        raise InputError(f"With {examples:,} examples, some site has no rows. Raise --examples, or leave it out.")
     return list(dataset.site_names), shards

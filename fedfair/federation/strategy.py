@@ -63,9 +63,7 @@ class Strategy(FlowerStrategy):
         """Send each selected client the model that it holds."""
         chosen = {int(client) for client in self.select(server_round)}
         if not chosen or not chosen <= set(range(self.clients)):
-            raise ValueError(
-                f"select must give some of the clients 0 to {self.clients - 1}, not {sorted(chosen)}"
-            )
+            raise ValueError(f"select must give some of the clients 0 to {self.clients - 1}, not {sorted(chosen)}")
         return self._messages("train", server_round, chosen, grid)
 
     def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[None, None]:
@@ -108,9 +106,7 @@ class Strategy(FlowerStrategy):
 
     def finish(self, number: int, grid: Grid) -> list[Vector]:
         """Deliver the last rewards. Returns each client's model after one more pass over its own data."""
-        replies = grid.send_and_receive(
-            self._messages("train.finish", number, set(range(self.clients)), grid)
-        )
+        replies = grid.send_and_receive(self._messages("train.finish", number, set(range(self.clients)), grid))
         contents = self._contents(number, replies)
         return [self.held[client] + self._update(number, client, content) for client, content in contents]
 
@@ -120,9 +116,7 @@ class Strategy(FlowerStrategy):
         distinct = {id(self.held[client]): self.held[client] for client in clients}
         records = {key: pack(model) for key, model in distinct.items()}
         return [
-            Message(
-                RecordDict({"model": records[id(self.held[c])]}), self._nodes[c], kind, group_id=str(number)
-            )
+            Message(RecordDict({"model": records[id(self.held[c])]}), self._nodes[c], kind, group_id=str(number))
             for c in self._asked
         ]
 
@@ -157,9 +151,7 @@ class Strategy(FlowerStrategy):
             key = id(given), id(before[client]) if isinstance(reward, Add) else 0
             if key not in results:
                 if np.shape(given) != before[client].shape or not np.isfinite(given).all():
-                    raise ValueError(
-                        f"the reward of client {client} is not {len(before[client])} finite numbers"
-                    )
+                    raise ValueError(f"the reward of client {client} is not {len(before[client])} finite numbers")
                 results[key] = _frozen(before[client] + given if isinstance(reward, Add) else given)
             self.held[client] = results[key]
 

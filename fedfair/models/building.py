@@ -15,9 +15,7 @@ Factory = Callable[[tuple[int, ...], int], nn.Module]
 def build(spec: str, shape: tuple[int, ...], classes: int, seed: int) -> nn.Module:
     """The network that `spec` names, with starting weights that depend on `seed` alone."""
     factory: Factory = plugins.load("model", spec)
-    contract = (
-        f"It must take (shape, classes) and return a torch module that maps {shape} to {classes} logits."
-    )
+    contract = f"It must take (shape, classes) and return a torch module that maps {shape} to {classes} logits."
     try:
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(int(generator(seed, "model").integers(2**63)))

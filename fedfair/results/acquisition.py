@@ -41,7 +41,7 @@ class Acquisition:
 def load_acquisition(folder: Path) -> Acquisition:
     """Read back a folder that `fedfair acquire` wrote. The original columns of `rows` come as text."""
     summary = read_summary(folder)
-    curve = pd.read_csv(folder / "curve.csv", float_precision="round_trip")
+    curve = pd.read_csv(folder / "curve.csv")
     # Only our first columns are known to be numbers: an id of 007 and a country called NA must survive.
     rows = pd.read_csv(folder / "acquired.csv", dtype=str, keep_default_na=False)
     return Acquisition(folder, summary, curve, rows.astype(dict(zip(rows, (int, int, float), strict=False))))

@@ -32,9 +32,7 @@ def new_folder(out: Path | None, label: str) -> Path:
         prefix = f"{datetime.now():%Y%m%d-%H%M%S}-{file_name(label)}-"
         return Path("runs", Path(mkdtemp(prefix=prefix, dir="runs")).name)
     except OSError as error:
-        raise InputError(
-            f"Cannot make {out or 'runs'}: {error.strerror}. Give --out another folder."
-        ) from error
+        raise InputError(f"Cannot make {out or 'runs'}: {error.strerror}. Give --out another folder.") from error
 
 
 def file_name(text: str) -> str:

@@ -116,9 +116,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} holds no summary.json. Give a folder that fedfair wrote.")
     summary: dict[str, Any] = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
     if summary["format"] > FORMAT:
-        raise InputError(
-            f"{folder} has format {summary['format']}, from a later fedfair. Upgrade to open it."
-        )
+        raise InputError(f"{folder} has format {summary['format']}, from a later fedfair. Upgrade to open it.")
     return summary
 
 
@@ -126,8 +124,7 @@ def read_run(folder: Path) -> Run:
     """A finished run."""
     summary = read_summary(folder)
     tables = {
-        name: pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
-        for name in ("clients", "rounds", "partition")
+        name: pd.read_csv(folder / f"{name}.csv", engine="pyarrow") for name in ("clients", "rounds", "partition")
     }
     # A CSV cannot tell the member "007" from 7, or "NA" from nothing; the summary can.
     for table in tables.values():

@@ -31,7 +31,7 @@ def pearson(first: pd.Series, second: pd.Series) -> float:
     sides = np.array([first, second], dtype=np.float64)
     if not (np.ptp(sides, axis=1) > _CONSTANT * np.abs(sides).max(axis=1)).all():
         return nan
-    return float(np.corrcoef(sides)[0, 1])
+    return float(np.corrcoef(*sides)[0, 1])
 
 
 def interval(values: pd.Series) -> tuple[float, float]:
@@ -49,9 +49,7 @@ def defined(figures: dict[str, Any]) -> dict[str, Any]:
         value = value.item() if isinstance(value, np.generic) else value
         return None if isinstance(value, float) and not isfinite(value) else value
 
-    return {
-        key: defined(value) if isinstance(value, dict) else plain(value) for key, value in figures.items()
-    }
+    return {key: defined(value) if isinstance(value, dict) else plain(value) for key, value in figures.items()}
 
 
 def _spread(scores: pd.Series) -> dict[str, float]:

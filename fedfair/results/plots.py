@@ -59,12 +59,8 @@ def over_rounds(axes: Axes, run: Run, column: str, label: str, scale: float = 1)
 def mean_curves(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
     """Each strategy's mean accuracy by round, with the standalone baseline's."""
     for name, runs in cells.items():
-        curves = (
-            pd.concat([run.rounds for run in runs]).groupby("round")[["score", "standalone"]].mean() * 100
-        )
-        axes.plot(
-            curves["score"].dropna(), marker="." if curves["score"].count() < 20 else "", label=_short(name)
-        )
+        curves = pd.concat([run.rounds for run in runs]).groupby("round")[["score", "standalone"]].mean() * 100
+        axes.plot(curves["score"].dropna(), marker="." if curves["score"].count() < 20 else "", label=_short(name))
     if "standalone" not in cells and curves["standalone"].count():
         axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
     axes.set(xlabel="round", ylabel="mean accuracy (%)")
@@ -77,9 +73,7 @@ def against_standalone(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
     for name, runs in cells.items():
         clients = pd.concat([run.clients for run in runs])
         clients = clients.iloc[_evenly(len(clients), _MOST_POINTS)]
-        axes.plot(
-            clients["standalone"] * 100, clients["score"] * 100, "o", ms=5, alpha=0.7, label=_short(name)
-        )
+        axes.plot(clients["standalone"] * 100, clients["score"] * 100, "o", ms=5, alpha=0.7, label=_short(name))
     best = clients["standalone"].max() * 100
     axes.axline((best, best), slope=1, color=_ALONE, linestyle="--", label="no gain")
     axes.set(xlabel="standalone accuracy (%)", ylabel="final accuracy (%)")

@@ -25,9 +25,7 @@ def write_run_report(run: Run) -> None:
         ("share", "share", 1, "Rewards: each client's share, where 1 is the most that any gets."),
     ]:
         if run.rounds[column].notna().any():
-            pictures.append(
-                (partial(plots.over_rounds, run=run, column=column, label=label, scale=scale), caption)
-            )
+            pictures.append((partial(plots.over_rounds, run=run, column=column, label=label, scale=scale), caption))
     write_page(
         run.path / "report.html",
         "run.html",

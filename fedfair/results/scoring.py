@@ -33,7 +33,5 @@ def table_scores(logits: Floats, data: Examples, schema: Schema, metric: str) ->
 def _auc(ranking: Floats, positive: Bools) -> float:
     """The chance that a positive example outranks a negative one; a tie counts half."""
     negatives = np.sort(ranking[~positive])
-    beaten = negatives.searchsorted(ranking[positive], "left") + negatives.searchsorted(
-        ranking[positive], "right"
-    )
+    beaten = negatives.searchsorted(ranking[positive], "left") + negatives.searchsorted(ranking[positive], "right")
     return float(beaten.mean() / (2 * len(negatives)))

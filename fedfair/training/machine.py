@@ -21,9 +21,7 @@ def choose_device(wanted: str) -> str:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = ["cuda", *gpus, "cpu"] if gpus else ["cpu"]
     if wanted != "auto" and wanted not in present:
-        raise InputError(
-            f"This machine has no device {wanted!r}. Give --device one of: {', '.join(present)}."
-        )
+        raise InputError(f"This machine has no device {wanted!r}. Give --device one of: {', '.join(present)}.")
     return present[0] if wanted == "auto" else wanted
 
 

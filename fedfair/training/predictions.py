@@ -31,9 +31,7 @@ class Examiner(Generic[Grade]):
         objects = {id(model): model for model in models}
         digests = {key: sha256(np.ascontiguousarray(model).data).digest() for key, model in objects.items()}
         known = {digest: self._known[digest] for digest in digests.values() if digest in self._known}
-        fresh = list(
-            {digests[key]: model for key, model in objects.items() if digests[key] not in known}.items()
-        )
+        fresh = list({digests[key]: model for key, model in objects.items() if digests[key] not in known}.items())
         for start in range(0, len(fresh), _MODELS_AT_ONCE):
             jobs = {
                 digest: [self._pool.submit(self._trainer.logits, model, chunk) for chunk in self._chunks]

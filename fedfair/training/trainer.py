@@ -73,7 +73,7 @@ class Trainer:
         steps = start.steps
         with self._seeded(rng):
             for _ in range(epochs):
-                for rows in torch.as_tensor(rng.permutation(len(data)), device=self.device).split(batch_size):
+                for rows in torch.split(torch.as_tensor(rng.permutation(len(data)), device=self.device), batch_size):
                     error = loss(network, x[rows], y[rows])
                     gradients = torch.autograd.grad(error, weights, materialize_grads=True)
                     self.optimiser.step(weights, list(gradients), moments, lr, steps)
@@ -84,7 +84,7 @@ class Trainer:
         """The outputs of `model`, one row an example."""
         network = self.network(model)
         with torch.no_grad():
-            batches = torch.as_tensor(x, device=self.device).split(self._scoring_batch)
+            batches = torch.split(torch.as_tensor(x, device=self.device), self._scoring_batch)
             return torch.cat([network(batch) for batch in batches]).cpu().numpy()
 
     def state_dict(self, model: Vector) -> dict[str, Tensor]:
@@ -99,7 +99,7 @@ class Trainer:
 
     @torch.no_grad()
     def _load(self, tensors: list[Tensor], vector: Vector) -> list[Tensor]:
-        parts = torch.tensor(vector, device=tensors[0].device).split(self.tensor_sizes)
+        parts = torch.split(torch.tensor(vector, device=tensors[0].device), self.tensor_sizes)
         for tensor, part, shape in zip(tensors, parts, self._shapes, strict=True):
             tensor.copy_(part.view(shape))
         return tensors

@@ -42,7 +42,7 @@ def shapley_values(
     """
     rows, scale = _checked(updates, weights)
     method = choose_method(method, len(rows))
-    errors = np.zeros(len(rows))
+    errors: Floats = np.zeros(len(rows))
     if method in ("cosine", "dot"):
         values = _against_sum(rows, scale, method)
     elif method == "exact":
@@ -77,9 +77,7 @@ def _checked(updates: ArrayLike, weights: ArrayLike | None) -> tuple[NDArray[Any
     except ValueError as error:
         raise InputError("The updates differ in length. Give one row of the same size a client.") from error
     if rows.ndim < 2 or not rows.size or rows.dtype.kind not in "biuf":
-        raise InputError(
-            f"The updates are {rows.dtype} of shape {rows.shape}. Give one row of numbers a client."
-        )
+        raise InputError(f"The updates are {rows.dtype} of shape {rows.shape}. Give one row of numbers a client.")
     rows = rows.reshape(len(rows), -1)
     if len(faulty := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
         raise InputError(f"Update {faulty[0]} holds NaN or infinity. Leave that client out.")

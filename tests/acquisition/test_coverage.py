@@ -11,9 +11,7 @@ from fedfair.errors import InputError
 
 
 def matching(pattern, attributes):
-    return np.all(
-        [np.ones(len(attributes), dtype=bool), *(attributes[:, a] == v for a, v in pattern)], axis=0
-    )
+    return np.all([np.ones(len(attributes), dtype=bool), *(attributes[:, a] == v for a, v in pattern)], axis=0)
 
 
 def by_enumeration(attributes, threshold):

@@ -38,9 +38,7 @@ def draw(seed, groups, rows=1500):
 def test_gaps_match_fairlearn(metric, groups):
     decided, labels, group = draw(groups, groups)
     theirs = FAIRLEARN[metric]
-    assert gap(decided, labels, group, None, metric) == pytest.approx(
-        theirs(labels, decided, sensitive_features=group)
-    )
+    assert gap(decided, labels, group, None, metric) == pytest.approx(theirs(labels, decided, sensitive_features=group))
     assert abs(gap(decided, labels, group, 1, metric)) == pytest.approx(
         theirs(labels, decided, sensitive_features=group == 1)
     )
@@ -107,6 +105,4 @@ def test_the_standard_error_matches_the_spread_over_fresh_samples():
     random, groups, labels = np.random.default_rng(0), np.repeat([0, 1], [300, 100]), np.ones(400, dtype=bool)
     tallies = [tally(1.0 * (random.random(400) < 0.3 + 0.3 * groups), labels, groups) for _ in range(1000)]
     contrast = widest(tallies[0], 1, "demographic-parity")
-    assert contrast.standard_error(tallies[0]) == pytest.approx(
-        contrast.values(np.array(tallies)).std(), rel=0.1
-    )
+    assert contrast.standard_error(tallies[0]) == pytest.approx(contrast.values(np.array(tallies)).std(), rel=0.1)

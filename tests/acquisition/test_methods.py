@@ -107,9 +107,7 @@ def test_the_forecast_for_an_unlabelled_pool_comes_true_when_its_labels_are_boug
 def test_random_rows_follow_the_seed_and_leave_the_gap(problem):
     first, again, other = (methods.at_random(problem, 150, seed) for seed in (0, 0, 1))
     assert first.rows.tolist() == again.rows.tolist() != other.rows.tolist()
-    assert gap_after(problem, first, problem.train) == pytest.approx(
-        gap_before(problem, problem.train), abs=0.04
-    )
+    assert gap_after(problem, first, problem.train) == pytest.approx(gap_before(problem, problem.train), abs=0.04)
 
 
 def test_random_unlabelled_rows_are_forecast_to_change_nothing(problem, biased_rows):

@@ -16,9 +16,7 @@ def test_every_group_and_label_is_held_out_in_proportion(seed, count, share):
     train, held = hold_out(labels, groups, share, seed)
     assert sorted([*train, *held]) == list(range(count))
     strata = 2 * (groups + 1) + labels
-    assert np.bincount(strata[held], minlength=8) == pytest.approx(
-        share * np.bincount(strata, minlength=8), abs=1.001
-    )
+    assert np.bincount(strata[held], minlength=8) == pytest.approx(share * np.bincount(strata, minlength=8), abs=1.001)
 
 
 def test_intervals_match_a_bootstrap_of_the_rows(biased_rows):
@@ -37,9 +35,7 @@ def test_intervals_match_a_bootstrap_of_the_rows(biased_rows):
     names = ["gap", "accuracy", "narrowed", "accuracy_change"]
     assert [ours[name] for name in names] == pytest.approx(figures(*columns))
     assert [ours[f"{name}_low"] for name in names] == pytest.approx(theirs.confidence_interval.low, abs=0.01)
-    assert [ours[f"{name}_high"] for name in names] == pytest.approx(
-        theirs.confidence_interval.high, abs=0.01
-    )
+    assert [ours[f"{name}_high"] for name in names] == pytest.approx(theirs.confidence_interval.high, abs=0.01)
 
 
 def test_the_description_names_what_was_planted_and_nothing_else():

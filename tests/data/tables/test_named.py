@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from fedfair.experiments.make_made_up_loans import make_loans
 
 from fedfair.config.table import TableSettings
 from fedfair.data.tables import load_pool, load_table
 from fedfair.data.tables.named import SETS
 from fedfair.errors import InputError
+from fedfair.experiments.make_made_up_loans import make_loans
 
 # Invented applicants, in the layout of the German data.
 APPLICANTS = "".join(

@@ -1,0 +1,91 @@
+"""What really travels between the strategies and the clients."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp.strategy import FedAvg, Strategy
+
+from fedfair.api.planning import plan_run
+from fedfair.api.simulation import Arena
+from fedfair.federation.grid import LocalGrid
+from fedfair.federation.records import unpack
+
+
+@pytest.fixture
+def pool():
+    with ThreadPoolExecutor(2) as threads:
+        yield threads
+
+
+def prepared(pool, **settings):
+    plan = plan_run({"clients": 5, "examples": 500, "rounds": 6} | settings)
+    [config] = plan.configs
+    arena = Arena(plan.dataset, config, pool)
+    return arena.strategy(config), arena.grid(config)
+
+
+def tapped(grid):
+    """The models sent to each client, by round. Replies come back in reverse, as a network may order them."""
+    sent, deliver, nodes = {}, grid.send_and_receive, grid.get_node_ids()
+
+    def tap(messages, **options):
+        for message in messages:
+            if message.content:
+                assert list(message.content) == ["model"]
+                client = nodes.index(message.metadata.dst_node_id)
+                sent.setdefault(int(message.metadata.group_id), {})[client] = unpack(message.content["model"])
+        return deliver(messages, **options)[::-1]
+
+    grid.send_and_receive = tap
+    return sent
+
+
+def test_no_cgsv_message_holds_more_than_the_clients_share(pool):
+    strategy, grid = prepared(pool, strategy="cgsv", partition="cla")
+    sent, sizes = tapped(grid), np.array(strategy.federation.tensor_sizes)
+    shares = [strategy.play(number, grid)[1].shares for number in range(1, 7)]
+    assert np.min(shares) < 0.7
+    for number in range(1, 6):
+        for client, share in enumerate(shares[number - 1]):
+            changed = np.add.reduceat(sent[number + 1][client] != sent[number][client], sizes.cumsum() - sizes)
+            assert (changed <= np.ceil(share * sizes)).all()
+            assert changed.sum() > 0.5 * share * sizes.sum()
+
+
+def test_under_sync_only_drawn_clients_hear_of_the_global_model(pool):
+    strategy, grid = prepared(pool, strategy="sync")
+    sent = tapped(grid)
+    for number in range(1, 7):
+        before, model = list(strategy.held), strategy.model
+        _, decision = strategy.play(number, grid)
+        assert len(sent[number]) == (5 if number <= 3 else 2)
+        assert all(np.array_equal(each, model) for each in sent[number].values())
+        assert all(strategy.held[c] is before[c] for c in range(5) if c not in decision.rewards)
+
+
+@pytest.mark.parametrize("name", ["fedavg", "cgsv", "sync"])
+def test_flowers_own_loop_gives_the_same_models_whatever_the_order_of_replies(pool, name):
+    ours, grid = prepared(pool, strategy=name)
+    for number in range(1, 7):
+        ours.play(number, grid)
+    theirs, grid = prepared(pool, strategy=name)
+    tapped(grid)
+    assert isinstance(theirs, Strategy)
+    theirs.start(grid, ArrayRecord(), num_rounds=6)
+    np.testing.assert_array_equal(ours.held, theirs.held)
+
+
+def test_the_grid_runs_a_stock_strategy_and_gives_each_node_its_own_records(pool):
+    app = ClientApp()
+
+    @app.train()
+    def train(message, context):
+        [model] = message.content["arrays"].to_numpy_ndarrays(keep_input=False)
+        arrays = ArrayRecord([model + context.node_config["partition-id"]])
+        return Message(RecordDict({"arrays": arrays, "metrics": MetricRecord({"num-examples": 1})}), reply_to=message)
+
+    result = FedAvg(fraction_evaluate=0).start(LocalGrid(app, 3, pool), ArrayRecord([np.zeros(2)]), num_rounds=2)
+    np.testing.assert_allclose(result.arrays.to_numpy_ndarrays(), [[2, 2]])
