@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fedfair.api.browsing import available as available
     from fedfair.api.browsing import load as load
     from fedfair.api.browsing import report as report
+    from fedfair.api.reproducing import reproduce as reproduce
     from fedfair.api.running import compare as compare
     from fedfair.api.running import run as run
     from fedfair.clients.base import Client as Client
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "api.acquiring": ["acquire"],
     "api.browsing": ["available", "load", "report"],
+    "api.reproducing": ["reproduce"],
     "api.running": ["compare", "run"],
     "clients.base": ["Client"],
     "config.base": ["Settings"],

@@ -111,7 +111,7 @@ def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
     _check_sections(base, grid)
     plugins.load("model", base.model)
     given = {**given, "device": choose_device(base.device)}
-    if any(client_class(spec).needs_pool for spec in grid.client):
+    if any(client_class(spec).needs_pool for spec in [*grid.client, *base.mix]):
         given = {"pool_share": _POOL_SHARE} | given  # for every kind of client, so that all start from the same rows
 
     datasets: dict[str | None, Dataset] = {}
@@ -134,7 +134,7 @@ def _check_sections(config: RunConfig, grid: Grid) -> None:
     owners: dict[str, type[Strategy] | type[Client]] = {}
     for kind, specs, find in (
         ("strategy", grid.strategy, strategy_class),
-        ("client", grid.client, client_class),
+        ("client", [*grid.client, *config.mix], client_class),
     ):
         named = [name for name in plugins.installed(kind) if name in config.options]
         owners |= {plugins.short_name(spec): find(spec) for spec in [*named, *specs]}
@@ -189,6 +189,15 @@ def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
         )
     if slices > examples:
         raise InputError(f"{examples:,} examples cannot fill {slices:,} slices. Lower stream.slices.")
+    if len(config.mix) > config.clients:
+        raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
+    for section in ("noise", "drift"):
+        for kind, level in getattr(config, section):
+            if isinstance(level, tuple) and len(level) != config.clients:
+                raise InputError(
+                    f"{section}.{kind} lists {len(level)} shares for {config.clients} clients. "
+                    "Give one each, or one number."
+                )
     if config.momentum and config.optimizer != "sgd":
         raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out.")
 
@@ -196,17 +205,16 @@ def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
 def _complete(values: dict[str, Any], dataset: Dataset) -> RunConfig:
     """One run's config, with its plug-ins' sections in full, and paths that hold from any folder."""
     config = RunConfig.from_toml(values)
-    client = client_class(config.client)
-    client.check(dataset.schema, config)
-    used: Sequence[tuple[Any, str]] = [
-        (strategy_class(config.strategy), config.strategy),
-        (client, config.client),
-    ]
+    clients = [(client_class(spec), spec) for spec in dict.fromkeys([config.client, *config.mix])]
+    for client, _ in clients:
+        client.check(dataset.schema, config)
+    used: Sequence[tuple[Any, str]] = [(strategy_class(config.strategy), config.strategy), *clients]
     options = {
         plugins.short_name(spec): options_of(kind, spec, config).model_dump(mode="json", exclude_none=True)
         for kind, spec in used
     }
     paths: dict[str, Any] = {key: plugins.anchored(getattr(config, key)) for key in ("strategy", "client", "model")}
+    paths["mix"] = tuple(map(plugins.anchored, config.mix))
     if config.dataset not in NAMED:
         paths["dataset"] = str(Path(config.dataset).expanduser().resolve())
     if config.data_dir:

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fedfair.api.simulation import Arena, Outcome
+from fedfair.api.arena import Arena
+from fedfair.api.simulation import Outcome
 from fedfair.config.run import RunConfig
 from fedfair.data.partitions import PARTITIONS
+from fedfair.plugins import short_name
 from fedfair.results.files import file_name, write_json, write_text
 from fedfair.results.folders import FORMAT, Run, write_run
 from fedfair.results.metrics import defined, summarise
@@ -25,17 +27,22 @@ def record(folder: Path, config: RunConfig, arena: Arena, outcome: Outcome, base
 
     clients = _clients(config, arena, outcome, baseline)
     clients.insert(0, "client", members)
+    if config.mix:
+        clients.insert(1, "kind", [short_name(spec) for spec in config.kinds])
     rounds = outcome.history.table(members)
     if baseline is not None:
         rounds["standalone"] = baseline.history.columns["score"].ravel()
-    counts = [np.bincount(shard.data.y, minlength=len(classes)) for shard in shards]
-    partition = pd.DataFrame(counts, columns=[f"class {name}" for name in classes])
+    if classes:
+        counts = [np.bincount(shard.data.y, minlength=len(classes)) for shard in shards]
+        partition = pd.DataFrame(counts, columns=[f"class {name}" for name in classes])
+    else:
+        partition = pd.DataFrame({"all": clients["size"]})
     partition.insert(0, "client", members)
 
     summary = {
         "format": FORMAT,
         "kind": "run",
-        "metric": "accuracy",
+        "metric": arena.metric,
         **summarise(clients),
         **defined(outcome.facts),
         "seconds": outcome.seconds,

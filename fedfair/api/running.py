@@ -8,9 +8,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from fedfair.api.arena import Arena
 from fedfair.api.planning import Plan, plan_comparison, plan_run
 from fedfair.api.recording import record
-from fedfair.api.simulation import Arena, Progress
+from fedfair.api.simulation import Progress, play
 from fedfair.config.run import RunConfig
 from fedfair.config.sources import gather
 from fedfair.errors import InputError
@@ -105,13 +106,13 @@ def _carry_out(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena],
     baseline = None
     if arena is not None and plays[0].strategy == "standalone":
         listed = any(config.strategy == "standalone" for config in plan.configs)
-        baseline = arena.play(plays[0], on_round, tune=listed)
+        baseline = play(arena, plays[0], on_round, tune=listed)
     for config, folder in zip(plan.configs, folders, strict=True):
         claim(folder, "", config.to_toml(), resume=True)
         if arena is None or is_finished(folder):
             yield read_run(folder)
             continue
-        outcome = baseline if baseline and config.strategy == "standalone" else arena.play(config, on_round)
+        outcome = baseline if baseline and config.strategy == "standalone" else play(arena, config, on_round)
         yield record(folder, config, arena, outcome, baseline if config.standalone else None)
 
 

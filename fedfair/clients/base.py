@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
-from fedfair.data.split import Shard, stream_slice
+from fedfair.data.split import Shard
 from fedfair.randomness import generator
 from fedfair.training.trainer import Fitted, Trainer
 from fedfair.vectors import Floats, Vector
@@ -20,6 +20,7 @@ class Site:
     """Everything that one client is given, and that no round changes."""
 
     id: int
+    kind: type["Client"]
     shard: Shard
     schema: Schema
     trainer: Trainer
@@ -48,8 +49,7 @@ class Client:
         self.schema = site.schema
         self.trainer = site.trainer
         self.pool = site.shard.pool
-        slices = site.config.stream.slices
-        self.data = stream_slice(site.shard.data, round_, slices) if slices else site.shard.data
+        self.data = site.shard.rows(site.schema, site.config, site.id, round_)
         self.rng = generator(site.config.seed, "client", site.id, round_)
 
     @classmethod
@@ -77,6 +77,10 @@ class Client:
     def report(self) -> dict[str, float]:
         """Hook: numbers to tell the server after training. They become columns of the run's tables."""
         return {}
+
+    def mean_loss(self, model: Vector) -> float:
+        """The loss of `model` over `examples()`, for a strategy that asks for it."""
+        return self.trainer.mean_loss(model, self.examples(), self.loss)
 
     def fit(self, model: Vector, *, epochs: int | None = None) -> Vector:
         """`model` after local training on `examples()`, at this round's learning rate."""

@@ -8,10 +8,11 @@ from pydantic import Field, PositiveInt, field_validator
 
 from fedfair.config.acquire import GapMetric
 from fedfair.config.base import Settings
-from fedfair.config.table import TableSettings
+from fedfair.config.table import TableSettings, Texts
 
 MOST_CLIENTS = 100_000
 Share = Annotated[float, Field(ge=0, le=1)]
+Level = Share | tuple[Share, ...]
 
 
 class Stream(Settings):
@@ -22,10 +23,28 @@ class Stream(Settings):
 
 
 class Noise(Settings):
-    """Clients that differ in the quality of their data."""
+    """Clients that differ in the quality of their data.
 
-    labels: Share | tuple[Share, ...] = 0.0
-    """Client i of N has the share (i/N)·labels of its labels drawn at random; or one share a client."""
+    Client i of N has the share (i/N)·level of its examples changed. A list gives one share a client instead.
+    """
+
+    labels: Level = 0.0
+    """The level of examples whose label is drawn at random."""
+    features: Level = 0.0
+    """The level of examples with Gaussian noise of deviation 1.2 on every feature."""
+    missing: Level = 0.0
+    """The level of examples with half their features zeroed."""
+
+
+class Drift(Settings):
+    """Levels of noise in the last round. Each moves there evenly from its level in the first."""
+
+    labels: Level | None = None
+    """The last level of noise.labels."""
+    features: Level | None = None
+    """The last level of noise.features."""
+    missing: Level | None = None
+    """The last level of noise.missing."""
 
 
 class RunConfig(TableSettings):
@@ -35,6 +54,8 @@ class RunConfig(TableSettings):
     """The reward rule: a name from `fedfair list`, file.py:Class or module:Class."""
     client: str = "honest"
     """The kind of client: a name from `fedfair list`, file.py:Class or module:Class."""
+    mix: Texts = ()
+    """The kinds of the first clients, one each, such as free-rider,label-flipper. The rest are of the kind client."""
     dataset: str = "mnist-sample"
     """A name from `fedfair list`, or the path of an .npz file, a table, or a folder of tables."""
     data_dir: Path | None = None
@@ -85,6 +106,7 @@ class RunConfig(TableSettings):
     """cpu, cuda or cuda:N; by default cuda when there is one."""
     stream: Stream = Stream()
     noise: Noise = Noise()
+    drift: Drift = Drift()
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
     """Each strategy's and client's own section, such as [cgsv]."""
 
@@ -103,6 +125,16 @@ class RunConfig(TableSettings):
         """The inverse of `from_toml`."""
         sections = {name: section for name, section in self.options.items() if section}
         return self.model_dump(mode="json", exclude_none=True) | sections
+
+    @property
+    def kinds(self) -> list[str]:
+        """Each client's kind."""
+        return [*self.mix, *[self.client] * (self.clients - len(self.mix))]
+
+    @property
+    def drifts(self) -> bool:
+        """Whether the clients' noise changes from round to round."""
+        return any(level is not None for _, level in self.drift)
 
     def decay(self, round_: int) -> float:
         """The learning rate of a round, counted from 1, as a share of the first round's."""

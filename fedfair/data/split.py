@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fedfair.config.run import RunConfig
-from fedfair.data.corruption import graded, with_random_labels
+from fedfair.data.corruption import corrupted, levels
 from fedfair.data.dataset import Dataset, Examples, Schema
 from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
 from fedfair.errors import InputError
@@ -26,18 +26,31 @@ class Shard:
     data: Examples
     pool: Examples
     noise: float
+    """The share of its examples that is changed, summed over kinds of noise and averaged over rounds."""
+    parts: tuple["Shard", ...] = ()
+    """Every client's shard, if this one stands for them all."""
+
+    def rows(self, schema: Schema, config: RunConfig, client: int, round_: int) -> Examples:
+        """What there is to train on in a round."""
+        if self.parts:
+            return Examples.join([part.rows(schema, config, index, round_) for index, part in enumerate(self.parts)])
+        data = corrupted(self.data, schema, config, client, round_) if config.drifts else self.data
+        return stream_slice(data, round_, config.stream.slices) if config.stream.slices else data
 
 
 @dataclass(frozen=True)
 class Split:
-    """A data set, divided. Clients see their own shard; only the scorer sees `test` and `clean`."""
+    """A data set, divided. Clients see their own shard; only the scorer sees `scored` and `clean`."""
 
     schema: Schema
     shards: list[Shard]
     clean: list[Examples]
     """Each shard's training rows before corruption."""
     validation: Examples
-    test: Examples
+    scored: Examples
+    """The test set, or the validation set if `score_on` says so."""
+    scored_sites: Ints | None
+    """The client that each scored row came from, where clients are real sites."""
     inputs: dict[str, Any]
     notes: tuple[str, ...]
 
@@ -80,14 +93,14 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
 
     everyone, start = examples(dealt), 0
     shards, clean = [], []
-    for client, noise in enumerate(graded(config.noise.labels, len(names), "noise.labels")):
+    for client, name in enumerate(names):
         rows = everyone[start : (start := start + len(shard_rows[client]))]
         kept = len(rows) - int(config.pool_share * len(rows))
         clean.append(rows[:kept])
-        if noise:
-            rng = generator(config.seed, "label-noise", client)
-            rows = with_random_labels(rows, noise, len(dataset.schema.classes), rng)
-        shards.append(Shard(names[client], rows[:kept], rows[kept:], noise))
+        if not config.drifts:  # else each round corrupts the clean rows to its own level
+            rows = corrupted(rows, dataset.schema, config, client, 1)
+        noise = sum(sum(levels(config, client, round_).values()) for round_ in (1, config.rounds)) / 2
+        shards.append(Shard(name, rows[:kept], rows[kept:], noise))
 
     notes = dataset.notes
     if repeats := len(dealt) - len(distinct):
@@ -95,9 +108,11 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
             f"The {config.partition} partition ran short of some classes, so clients share rows: "
             f"{repeats:,} of the {len(dealt):,} examples repeat another.",
         )
-    test, validation = examples(held_out.test), examples(held_out.validation)
-    inputs = {"shape": test.x.shape[1:], "classes": dataset.schema.classes} | encoding.description
-    return Split(dataset.schema, shards, clean, validation, test, inputs, notes)
+    scored_rows = held_out.test if config.score_on == "test" else held_out.validation
+    scored, validation = examples(scored_rows), examples(held_out.validation)
+    sites = None if config.partition in PARTITIONS or dataset.sites is None else dataset.sites[scored_rows]
+    inputs = {"shape": scored.x.shape[1:], "classes": dataset.schema.classes} | encoding.description
+    return Split(dataset.schema, shards, clean, validation, scored, sites, inputs, notes)
 
 
 def stream_slice(data: Examples, number: int, slices: int) -> Examples:

@@ -10,8 +10,8 @@ from fedfair.clients.base import Client, Site
 from fedfair.federation.records import load_state, pack, save_state, unpack
 
 
-def client_app(kind: type[Client], site_of: Callable[[int], Site]) -> ClientApp:
-    """An app that runs a `kind` of client on the site that its node's `partition-id` names."""
+def client_app(site_of: Callable[[int], Site]) -> ClientApp:
+    """An app that runs the client of the site that its node's `partition-id` names."""
     app = ClientApp()
 
     def site(context: Context) -> Site:
@@ -19,7 +19,8 @@ def client_app(kind: type[Client], site_of: Callable[[int], Site]) -> ClientApp:
 
     def wake(message: Message, context: Context) -> tuple[Client, set[str]]:
         """The client as it last was, and the names of its attributes that are given rather than state."""
-        client = kind(site(context), int(message.metadata.group_id))
+        own = site(context)
+        client = own.kind(own, int(message.metadata.group_id))
         given = set(vars(client))
         if context.state:
             vars(client).update(load_state(context.state))
@@ -38,11 +39,12 @@ def client_app(kind: type[Client], site_of: Callable[[int], Site]) -> ClientApp:
         client, given = wake(message, context)
         model = unpack(message.content["model"])
         client.prepare(model)
+        measured = {"loss": client.mean_loss(model)} if "asked" in message.content else {}
         update = np.asarray(client.update(model), dtype=np.float32)
         reply = RecordDict(
             {
                 "update": pack(update),
-                "metrics": MetricRecord({"num-examples": len(client.examples())}),
+                "metrics": MetricRecord({"num-examples": len(client.examples()), **measured}),
                 "report": MetricRecord({name: float(value) for name, value in client.report().items()}),
             }
         )

@@ -1,13 +1,20 @@
 """What a strategy is told, and what it answers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fedfair.config.run import RunConfig
 from fedfair.vectors import Floats, Ints, Vector
+
+
+class Validate(Protocol):
+    def __call__(self, models: Sequence[Vector], rows: int | None = None) -> list[float]:
+        """Each model's score on the server's validation set, or on its first `rows`. Higher is better."""
 
 
 @dataclass(frozen=True)
@@ -18,10 +25,14 @@ class Federation:
     names: Sequence[str]
     initial: Vector
     """The model that every client starts from."""
-    tensor_sizes: Sequence[int]
-    """How many entries of a model belong to each of its tensors, in order."""
-    validate: Callable[[Sequence[Vector]], list[float]]
-    """Gives each model's accuracy on the server's validation set."""
+    tensor_shapes: Sequence[tuple[int, ...]]
+    """The shapes of the tensors that a model's entries fill, in order."""
+    validate: Validate
+
+    @property
+    def tensor_sizes(self) -> list[int]:
+        """How many entries of a model belong to each of its tensors."""
+        return [prod(shape) for shape in self.tensor_shapes]
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Round:
     sizes: Ints
     """The examples that each trained on."""
     reports: Sequence[Mapping[str, float]] = ()
+    losses: Floats = field(default_factory=lambda: np.empty(0))
+    """Each one's loss on its own examples before it trained, if the strategy `needs_losses`."""
 
     @property
     def weights(self) -> Floats:

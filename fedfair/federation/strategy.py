@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
@@ -27,6 +27,11 @@ class Strategy(FlowerStrategy):
 
     class Options(Settings):
         """A subclass declares its settings here. They are set in the config's section of its name."""
+
+    needs_losses: ClassVar[bool] = False
+    """Whether clients must measure their loss before they train: see `Round.losses`."""
+    pools_data: ClassVar[bool] = False
+    """Whether client 0 is handed everyone's data, as only a simulation can do."""
 
     def __init__(self, federation: Federation, options: Settings | None = None) -> None:
         self.federation = federation
@@ -64,7 +69,11 @@ class Strategy(FlowerStrategy):
         chosen = {int(client) for client in self.select(server_round)}
         if not chosen or not chosen <= set(range(self.clients)):
             raise ValueError(f"select must give some of the clients 0 to {self.clients - 1}, not {sorted(chosen)}")
-        return self._messages("train", server_round, chosen, grid)
+        messages = self._messages("train", server_round, chosen, grid)
+        if self.needs_losses:
+            for message in messages:
+                message.content["asked"] = ConfigRecord({"loss": True})
+        return messages
 
     def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[None, None]:
         """Apply the rule to the replies. There is no one global model to return: see `held`."""
@@ -79,6 +88,7 @@ class Strategy(FlowerStrategy):
             updates=updates,
             sizes=np.array([content["metrics"]["num-examples"] for _, content in contents]),
             reports=[dict(content["report"]) for _, content in contents],  # type: ignore[arg-type]
+            losses=np.array([content["metrics"]["loss"] for _, content in contents if self.needs_losses]),
         )
         decision = self.decide(round_)
         self._apply(decision)

@@ -10,7 +10,7 @@ from fedfair.results.metrics import TABLE_SCORES
 from fedfair.vectors import Floats, Ints
 
 _FIRST = ("value", "share", "selected", "score", "standalone", "staleness")
-_TAKEN = {*_FIRST, *TABLE_SCORES, "round", "client", "size", "noise", "tuned", "online", "gain"}
+_TAKEN = {*_FIRST, *TABLE_SCORES, "round", "client", "kind", "size", "noise", "tuned", "online", "gain"}
 _COUNTS = {"selected": bool, "staleness": int}
 
 

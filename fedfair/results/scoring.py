@@ -1,12 +1,29 @@
 """From a model's outputs on some examples to its scores."""
 
+from dataclasses import dataclass
 from math import nan
 
 import numpy as np
 
 from fedfair.acquisition.gaps import gap
 from fedfair.data.dataset import Examples, Schema
-from fedfair.vectors import Bools, Floats
+from fedfair.vectors import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Grade:
+    """How one model did on the scored examples."""
+
+    points: Floats | Bools
+    """What it earned on each example. Two models' points pair up, which says how sure their difference is."""
+    further: dict[str, float]
+    """A table's further scores."""
+    decisions: Ints | None = None
+    """The class that it chose for each example."""
+
+    @property
+    def score(self) -> float:
+        return float(self.points.mean())
 
 
 def accuracy(logits: Floats, data: Examples) -> float:

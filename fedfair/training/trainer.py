@@ -36,7 +36,7 @@ class Trainer:
         self._original = network
         self._threads = threading.local()
         weights = _trainable(network)
-        self._shapes = [weight.shape for weight in weights]
+        self.tensor_shapes = [tuple(weight.shape) for weight in weights]
         self.tensor_sizes = [weight.numel() for weight in weights]
         self.initial = _flatten(weights)
         self._draws = _draws_randomly(network, shape)
@@ -87,6 +87,14 @@ class Trainer:
             batches = torch.split(torch.as_tensor(x, device=self.device), self._scoring_batch)
             return torch.cat([network(batch) for batch in batches]).cpu().numpy()
 
+    def mean_loss(self, model: Vector, data: Examples, loss: Loss) -> float:
+        """The loss of `model` over `data`; 0 if there is none."""
+        network = self.network(model)
+        x, y = (torch.as_tensor(values, device=self.device).split(self._scoring_batch) for values in (data.x, data.y))
+        with torch.no_grad():
+            total = sum(float(loss(network, *batch)) * len(batch[1]) for batch in zip(x, y, strict=True))
+        return total / len(data) if len(data) else 0.0
+
     def state_dict(self, model: Vector) -> dict[str, Tensor]:
         """`model` as plain tensors that the original network loads."""
         network = deepcopy(self._original)
@@ -100,7 +108,7 @@ class Trainer:
     @torch.no_grad()
     def _load(self, tensors: list[Tensor], vector: Vector) -> list[Tensor]:
         parts = torch.split(torch.tensor(vector, device=tensors[0].device), self.tensor_sizes)
-        for tensor, part, shape in zip(tensors, parts, self._shapes, strict=True):
+        for tensor, part, shape in zip(tensors, parts, self.tensor_shapes, strict=True):
             tensor.copy_(part.view(shape))
         return tensors
 

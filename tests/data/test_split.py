@@ -18,9 +18,9 @@ def numbered(has_test=True, test_shift=0):
 @pytest.mark.parametrize("partition", ["uni", "pow", "cla", "dirichlet"])
 def test_no_row_is_in_two_places(partition, has_test):
     data = split(numbered(has_test), RunConfig(partition=partition, clients=4, examples=600, pool_share=0.4))
-    parts = [data.validation, data.test, *(part for shard in data.shards for part in (shard.data, shard.pool))]
+    parts = [data.validation, data.scored, *(part for shard in data.shards for part in (shard.data, shard.pool))]
     rows = Examples.join(parts).x.ravel()
-    assert len(np.unique(rows)) == len(rows) == 600 + len(data.validation) + len(data.test)
+    assert len(np.unique(rows)) == len(rows) == 600 + len(data.validation) + len(data.scored)
     assert not data.notes
 
 
@@ -28,7 +28,7 @@ def test_cla_says_when_clients_share_rows():
     data = split(numbered(), RunConfig(partition="cla", clients=4, examples=1_800))
     dealt = Examples.join([shard.data for shard in data.shards]).x
     assert f"{1_800 - len(np.unique(dealt))} of the 1,800 examples repeat" in data.notes[0]
-    assert not np.isin(dealt, Examples.join([data.validation, data.test]).x).any()
+    assert not np.isin(dealt, Examples.join([data.validation, data.scored]).x).any()
 
 
 def test_scaling_never_sees_the_test_set():

@@ -8,8 +8,8 @@ from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.serverapp.strategy import FedAvg, Strategy
 
+from fedfair.api.arena import Arena
 from fedfair.api.planning import plan_run
-from fedfair.api.simulation import Arena
 from fedfair.federation.grid import LocalGrid
 from fedfair.federation.records import unpack
 

@@ -13,7 +13,7 @@ def tiny():
     def make(kind, clients, size, rounds=10, seed=0, **options):
         config = RunConfig(clients=clients, rounds=rounds, lr_decay=0.5, seed=seed)
         names = [str(client) for client in range(clients)]
-        return kind(Federation(config, names, np.zeros(size, np.float32), [size], None), kind.Options(**options))
+        return kind(Federation(config, names, np.zeros(size, np.float32), [(size,)], None), kind.Options(**options))
 
     return make
 

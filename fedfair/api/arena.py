@@ -1,0 +1,89 @@
+"""What the strategies of a plan share: the split, the first model, the clients and the scorers."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import numpy as np
+
+from fedfair.api.planning import client_class, options_of, strategy_class
+from fedfair.clients.base import Site
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Dataset, Examples
+from fedfair.data.split import split, stream_slice
+from fedfair.errors import blaming
+from fedfair.federation import Federation, Strategy
+from fedfair.federation.client_app import client_app
+from fedfair.federation.grid import LocalGrid
+from fedfair.models.building import build
+from fedfair.plugins import short_name
+from fedfair.results.scoring import Grade, accuracy, table_scores
+from fedfair.training.optimiser import Optimiser
+from fedfair.training.predictions import Examiner
+from fedfair.training.trainer import Trainer
+from fedfair.vectors import Floats, Vector
+
+_CURVE_ROWS = 1_000
+
+
+class Arena:
+    """One split of one data set, ready for any strategy to play on."""
+
+    def __init__(self, dataset: Dataset, config: RunConfig, pool: Executor) -> None:
+        self.split = data = split(dataset, config)
+        self.metric = "accuracy"
+        shape = data.scored.x.shape[1:]
+        network = build(config.model, shape, len(data.schema.classes), config.seed)
+        self.trainer = Trainer(network, shape, Optimiser(config.optimizer, config.momentum), config.device)
+        self._pool = pool
+        self._slices = config.stream.slices
+
+        def grade(logits: Floats) -> Grade:
+            further = table_scores(logits, data.scored, data.schema, config.metric) if dataset.is_table else {}
+            decisions = logits.argmax(axis=1).astype(np.int16)
+            return Grade(decisions == data.scored.y, further, decisions)
+
+        self._final = Examiner(self.trainer, pool, data.scored.x, grade)
+        self._curve = self._accuracy_on(data.scored[:_CURVE_ROWS])
+
+    def grade(self, models: Sequence[Vector]) -> list[Grade]:
+        """Each model's final grade."""
+        return self._final(models)
+
+    def curve_point(self, number: int, models: Sequence[Vector]) -> list[float] | None:
+        """Each model's score after round `number`: on fixed rows or, in a stream, on the next slice, if any."""
+        if not self._slices:
+            return self._curve(models)
+        coming = Examples.join([stream_slice(rows, number + 1, self._slices) for rows in self.split.clean])
+        return self._accuracy_on(coming)(models) if len(coming) else None
+
+    def strategy(self, config: RunConfig) -> Strategy:
+        """The strategy that `config` names, ready for its first round."""
+        examiners: dict[int | None, Examiner[float]] = {}
+
+        def validate(models: Sequence[Vector], rows: int | None = None) -> list[float]:
+            if rows not in examiners:
+                examiners[rows] = self._accuracy_on(self.split.validation[:rows])
+            return examiners[rows](models)
+
+        names = [shard.name for shard in self.split.shards]
+        federation = Federation(config, names, self.trainer.initial, self.trainer.tensor_shapes, validate)
+        kind = strategy_class(config.strategy)
+        with blaming(f"The strategy {short_name(config.strategy)} failed before the first round"):
+            return kind(federation, options_of(kind, config.strategy, config))
+
+    def grid(self, config: RunConfig, *, pooled: bool = False) -> LocalGrid:
+        """Fresh clients of the kinds that `config` names. If `pooled`, the first has everyone's data."""
+        kinds = {spec: client_class(spec) for spec in set(config.kinds)}
+        options = {spec: options_of(kind, spec, config) for spec, kind in kinds.items()}
+        shards = self.split.shards
+        if pooled:
+            shards = [replace(shards[0], parts=tuple(shards)), *shards[1:]]
+        sites = [
+            Site(client, kinds[spec], shard, self.split.schema, self.trainer, config, options[spec])
+            for client, (spec, shard) in enumerate(zip(config.kinds, shards, strict=True))
+        ]
+        return LocalGrid(client_app(sites.__getitem__), len(sites), self._pool)
+
+    def _accuracy_on(self, data: Examples) -> Examiner[float]:
+        return Examiner(self.trainer, self._pool, data.x, lambda logits: accuracy(logits, data))
