@@ -22,6 +22,7 @@ from fedfair.results.reports import write_comparison_report
 from fedfair.training.machine import worker_threads
 
 Callback = Callable[[Progress], None]
+Work = list[tuple[Plan, list[Path]]]
 
 
 def run(
@@ -43,7 +44,7 @@ def run(
     with worker_threads(only.workers) as pool:
         arena = _rehearse(plan, pool)
         folder = claim(folder, short_name(only.strategy), only.to_toml(), resume=resume)
-        [result] = _carry_out(plan, [folder], lambda: arena, _counted(on_round, [(plan, [folder])]))
+        [result] = _play_plan(plan, [folder], lambda: arena, _counted(on_round, [(plan, [folder])]))
     return result
 
 
@@ -62,20 +63,26 @@ def compare(
     given, folder = _request(config, out, resume, settings)
     plans, repeat = plan_comparison(given)
     first = plans[0].configs[0]
-    runs: list[Run] = []
     with worker_threads(first.workers) as pool:
         for plan in plans:
             if plan.configs[0].seed == first.seed:
                 _rehearse(plan, pool)
-        folder = claim(folder, "compare", repeat, resume=resume)
-        work = [(plan, [folder / _cell_name(cell) for cell in plan.configs]) for plan in plans]
-        callback = _counted(on_round, work)
-        for plan, folders in work:
-            runs += _carry_out(plan, folders, partial(Arena, plan.dataset, plan.configs[0], pool), callback)
-    comparison = Comparison(folder, runs)
+    folder = claim(folder, "compare", repeat, resume=resume)
+    work = [(plan, [folder / _cell_name(cell) for cell in plan.configs]) for plan in plans]
+    comparison = Comparison(folder, carry_out(work, on_round))
     write_comparison(comparison)
     write_comparison_report(comparison)
     return comparison
+
+
+def carry_out(work: Work, on_round: Callback | None) -> list[Run]:
+    """Play each plan's unfinished runs into their folders. Returns all its runs, finished before or now."""
+    runs: list[Run] = []
+    callback = _counted(on_round, work)
+    for plan, folders in work:
+        with worker_threads(plan.configs[0].workers) as pool:
+            runs += _play_plan(plan, folders, partial(Arena, plan.dataset, plan.configs[0], pool), callback)
+    return runs
 
 
 def _request(
@@ -99,7 +106,7 @@ def _rehearse(plan: Plan, pool: Executor) -> Arena:
     return arena
 
 
-def _carry_out(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> Iterator[Run]:
+def _play_plan(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> Iterator[Run]:
     """Play the plan's unfinished runs, after one baseline for them all."""
     plays = _plays(plan, folders)
     arena = make_arena() if plays else None
@@ -125,7 +132,7 @@ def _plays(plan: Plan, folders: list[Path]) -> list[RunConfig]:
     return others
 
 
-def _counted(on_round: Callback | None, work: list[tuple[Plan, list[Path]]]) -> Callback:
+def _counted(on_round: Callback | None, work: Work) -> Callback:
     total = sum(config.rounds for plan, folders in work for config in _plays(plan, folders))
     done = count(1)
 

@@ -1,0 +1,30 @@
+"""How each metric's scores are shown. Stored scores always rise with quality, so an error is stored negated."""
+
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    name: str
+    scale: float
+    """The factor on a difference between scores, such as a gain."""
+    level_scale: float
+    """The factor on a score itself."""
+    style: str
+    sign: str
+    """What follows a shown score."""
+    step: str
+    """What a shown difference is counted in."""
+
+    @property
+    def axis(self) -> str:
+        return f"{self.name} ({self.sign})" if self.sign else self.name
+
+    def level(self, score: float) -> str:
+        return format(score * self.level_scale, self.style) + self.sign
+
+
+UNITS = {
+    "accuracy": Unit("accuracy", 100, 100, ".1f", "%", "points"),
+    "neg-mape": Unit("MAPE", 100, -100, ".2f", "%", "points"),
+    "return": Unit("return", 1, 1, ".1f", "", "points of return"),
+}
