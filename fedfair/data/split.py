@@ -15,7 +15,7 @@ from fedfair.vectors import Ints
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
-_MOST_VALIDATION = 2_000
+_MOST_VALIDATION = 5_000
 
 
 @dataclass(frozen=True)
