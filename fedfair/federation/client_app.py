@@ -17,15 +17,15 @@ def client_app(site_of: Callable[[int], Site]) -> ClientApp:
     def site(context: Context) -> Site:
         return site_of(int(context.node_config["partition-id"]))
 
-    def wake(message: Message, context: Context) -> tuple[Client, set[str]]:
+    def wake(message: Message, context: Context, life: str) -> tuple[Client, set[str]]:
         """The client as it last was, and the names of its attributes that are given rather than state."""
         own = site(context)
         client = own.kind(own, int(message.metadata.group_id))
         given = set(vars(client))
-        if context.state:
-            vars(client).update(load_state(context.state))
-        else:
+        if (state := load_state(context.state, life)) is None:
             client.setup()
+        else:
+            vars(client).update(state)
         return client, given
 
     @app.query()
@@ -36,25 +36,27 @@ def client_app(site_of: Callable[[int], Site]) -> ClientApp:
 
     @app.train()
     def train(message: Message, context: Context) -> Message:
-        client, given = wake(message, context)
-        model = unpack(message.content["model"])
-        client.prepare(model)
-        measured = {"loss": client.mean_loss(model)} if "asked" in message.content else {}
-        update = np.asarray(client.update(model), dtype=np.float32)
-        reply = RecordDict(
-            {
-                "update": pack(update),
-                "metrics": MetricRecord({"num-examples": len(client.examples()), **measured}),
-                "report": MetricRecord({name: float(value) for name, value in client.report().items()}),
-            }
-        )
-        # Last, because only some runtimes undo what a client wrote before it raised.
-        save_state({name: value for name, value in vars(client).items() if name not in given}, context.state)
+        reply, states = RecordDict(), RecordDict()
+        # A client that also trains alone leads two lives, which share no state.
+        for life in [name for name in ("model", "alone") if name in message.content]:
+            client, given = wake(message, context, life)
+            model = unpack(message.content[life])
+            client.prepare(model)
+            measured = {"loss": client.mean_loss(model)} if "asked" in message.content else {}
+            update = pack(np.asarray(client.update(model), dtype=np.float32))
+            report = MetricRecord({name: float(value) for name, value in client.report().items()})
+            if life == "alone":
+                reply["alone"] = update
+            else:
+                metrics = MetricRecord({"num-examples": len(client.examples()), **measured})
+                reply.update({"update": update, "metrics": metrics, "report": report})
+            save_state({name: value for name, value in vars(client).items() if name not in given}, states, life)
+        context.state.update(states)  # last, because only some runtimes undo what a client wrote before it raised
         return Message(reply, reply_to=message)
 
     @app.train("finish")
     def finish(message: Message, context: Context) -> Message:
-        client, _ = wake(message, context)
+        client, _ = wake(message, context, "model")
         model = unpack(message.content["model"])
         return Message(RecordDict({"update": pack(client.fit(model, epochs=1) - model)}), reply_to=message)
 

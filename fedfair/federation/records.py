@@ -21,8 +21,8 @@ def unpack(record: object) -> Vector:
     return record["vector"].numpy()
 
 
-def save_state(attributes: Mapping[str, Any], state: RecordDict) -> None:
-    """Keep a client's attributes in its Flower context. Nothing is written unless all of them can be."""
+def save_state(attributes: Mapping[str, Any], state: RecordDict, life: str) -> None:
+    """Keep a client's attributes in Flower's records, under the name `life`."""
     arrays, plain = {}, {}
     for name, value in attributes.items():
         try:
@@ -35,12 +35,14 @@ def save_state(attributes: Mapping[str, Any], state: RecordDict) -> None:
                 f"self.{name} is a {type(value).__name__}, which cannot be kept between rounds; "
                 "keep NumPy arrays, numbers, text, or lists of numbers"
             ) from error
-    state["arrays"], state["plain"] = ArrayRecord(arrays), ConfigRecord(dict(plain))
+    state[f"{life}.arrays"], state[f"{life}.plain"] = ArrayRecord(arrays), ConfigRecord(dict(plain))
 
 
-def load_state(state: RecordDict) -> dict[str, Any]:
-    """The inverse of `save_state`."""
-    arrays, plain = state["arrays"], state["plain"]
+def load_state(state: RecordDict, life: str) -> dict[str, Any] | None:
+    """The inverse of `save_state`; `None` if nothing was saved yet."""
+    if f"{life}.arrays" not in state:
+        return None
+    arrays, plain = state[f"{life}.arrays"], state[f"{life}.plain"]
     assert isinstance(arrays, ArrayRecord)
     attributes = {name: json.loads(str(text)) for name, text in plain.items()}
     return attributes | {name: array.numpy() for name, array in arrays.items()}

@@ -30,6 +30,8 @@ class Strategy(FlowerStrategy):
 
     needs_losses: ClassVar[bool] = False
     """Whether clients must measure their loss before they train: see `Round.losses`."""
+    needs_standalone: ClassVar[bool] = False
+    """Whether each client also trains a model alone, from the common start, and shows it: see `alone`."""
     pools_data: ClassVar[bool] = False
     """Whether client 0 is handed everyone's data, as only a simulation can do."""
 
@@ -38,6 +40,8 @@ class Strategy(FlowerStrategy):
         self.options: Any = self.Options() if options is None else options
         self.clients = len(federation.names)
         self.held = [_frozen(federation.initial)] * self.clients
+        self.alone = list(self.held)
+        """Each client's standalone model, with this round's training in it, if the strategy `needs_standalone`."""
         self.facts: dict[str, float | int | bool | None] = {}
         """Figures for summary.json."""
         self.notes: list[str] = []
@@ -70,9 +74,11 @@ class Strategy(FlowerStrategy):
         if not chosen or not chosen <= set(range(self.clients)):
             raise ValueError(f"select must give some of the clients 0 to {self.clients - 1}, not {sorted(chosen)}")
         messages = self._messages("train", server_round, chosen, grid)
-        if self.needs_losses:
-            for message in messages:
+        for client, message in zip(self._asked, messages, strict=True):
+            if self.needs_losses:
                 message.content["asked"] = ConfigRecord({"loss": True})
+            if self.needs_standalone:
+                message.content["alone"] = pack(self.alone[client])
         return messages
 
     def aggregate_train(self, server_round: int, replies: Iterable[Message]) -> tuple[None, None]:
@@ -81,7 +87,9 @@ class Strategy(FlowerStrategy):
         contents = list(self._contents(server_round, replies))
         updates = np.empty((len(contents), len(self.federation.initial)), dtype=np.float32)
         for row, (client, content) in enumerate(contents):
-            updates[row] = self._update(server_round, client, content)
+            updates[row] = self._update(server_round, client, content["update"])
+            if self.needs_standalone:
+                self.alone[client] = _frozen(self.alone[client] + self._update(server_round, client, content["alone"]))
         round_ = Round(
             number=server_round,
             clients=np.array([client for client, _ in contents]),
@@ -118,7 +126,7 @@ class Strategy(FlowerStrategy):
         """Deliver the last rewards. Returns each client's model after one more pass over its own data."""
         replies = grid.send_and_receive(self._messages("train.finish", number, set(range(self.clients)), grid))
         contents = self._contents(number, replies)
-        return [self.held[client] + self._update(number, client, content) for client, content in contents]
+        return [self.held[client] + self._update(number, client, reply["update"]) for client, reply in contents]
 
     def _messages(self, kind: str, number: int, clients: set[int], grid: Grid) -> list[Message]:
         self._nodes = self._nodes or _meet(grid)
@@ -139,8 +147,8 @@ class Strategy(FlowerStrategy):
                 raise self._failure(number, client, "no reply" if reply is None else str(reply.error.reason))
             yield client, reply.content
 
-    def _update(self, number: int, client: int, content: RecordDict) -> Vector:
-        update, shape = unpack(content["update"]), self.federation.initial.shape
+    def _update(self, number: int, client: int, record: object) -> Vector:
+        update, shape = unpack(record), self.federation.initial.shape
         if update.shape != shape:
             raise self._failure(number, client, f"its update has shape {update.shape}, not {shape}")
         if not np.isfinite(update).all():
