@@ -3,25 +3,23 @@
 The numbered steps are those of docs/cgsv.md.
 """
 
-from typing import Literal
-
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from fedfair import Add, Decision, Round, Settings, Strategy
-from fedfair.valuation import Method, choose_method, largest_entries, same_length, shapley_values
+from fedfair import Add, Decision, Round, Strategy
+from fedfair.valuation import largest_entries
+
+from .masked import LengthOptions
+from .members import spread
+from .valuing import AccuracyOptions, Choice, Valuer
 
 
 class CGSV(Strategy):
     """The more a client's updates agree with the aggregate, the more of the aggregate it gets."""
 
-    class Options(Settings):
-        valuation: Method = "cosine"
-        """cosine is the paper's approximation; auto, exact and sampled give the Shapley value itself."""
-        gamma: PositiveFloat | Literal["median"] = "median"
-        """Γ, the length that every update is scaled to; or each round's median length."""
-        gamma_decay: bool = True
-        """Let Γ decay with the learning rate, so that the models settle."""
+    class Options(AccuracyOptions, LengthOptions):
+        valuation: Choice = "cosine"
+        """cosine is the paper's approximation; also auto, exact, sampled, pasf, dot, loo and accuracy."""
         memory: float = Field(0.95, ge=0, lt=1)
         """The share of its importance r that a client keeps each round."""
         beta: PositiveFloat = 1.0
@@ -32,30 +30,28 @@ class CGSV(Strategy):
     options: Options
 
     def setup(self) -> None:
-        self.method = choose_method(self.options.valuation, self.clients)
+        self.valuer = Valuer(self, self.options.valuation, self.clients)
+        self.model = self.federation.initial
         self.importance = np.zeros(self.clients)
 
     def decide(self, round_: Round) -> Decision:
-        options = self.options
+        options, members = self.options, round_.clients
 
         # 1. Normalise and aggregate.
-        gamma = None if options.gamma == "median" else options.gamma
-        if gamma is not None and options.gamma_decay:
-            gamma *= self.federation.config.decay(round_.number)
-        updates = same_length(round_.updates, gamma)
-        weights = self.importance if round_.number > 1 else round_.weights
+        updates = options.scaled(round_.updates, self.federation.config.decay(round_.number))
+        weights = self.importance[members] if round_.number > 1 else round_.weights
         aggregate = weights.astype(np.float32) @ updates
 
         # 2. Value. A Shapley value grows with its own weight, so with r as weights it would run away.
-        valued = shapley_values(
-            updates,
-            weights=weights if self.method == "cosine" else round_.weights,
-            method=self.method,
-            seed=self.rng("orders", round_.number),
-        )
+        method = self.valuer.method
+        valued = self.valuer(round_.number, self.model, updates, weights if method == "cosine" else round_.weights)
+        self.model = self.model + aggregate
 
         # 3. Update the importance. The paper's floor shrinks past 100 clients, or it would level them all.
-        importance = options.memory * self.importance + (1 - options.memory) * valued.values
+        earned = spread(valued.values, members, self.clients, absent=0)
+        if method in ("loo", "accuracy") and earned.any():
+            earned /= np.abs(earned).sum()  # else values of this size would never rise off the floor
+        importance = options.memory * self.importance + (1 - options.memory) * earned
         importance = np.maximum(importance, min(1e-3, 0.1 / self.clients))
         self.importance = importance / importance.sum()
 
@@ -65,5 +61,6 @@ class CGSV(Strategy):
 
         # 5. Reward each client with its share of the aggregate.
         rewards = largest_entries(aggregate, shares, self.federation.tensor_sizes)
-        columns = {"value_error": valued.errors, "importance": self.importance}
-        return Decision(dict(enumerate(map(Add, rewards))), valued.values, shares, columns)
+        values, errors = (spread(column, members, self.clients) for column in (valued.values, valued.errors))
+        columns = {"value_error": errors, "importance": self.importance}
+        return Decision(dict(enumerate(map(Add, rewards))), values, shares, columns)

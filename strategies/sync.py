@@ -7,9 +7,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import softmax
 
-from fedfair import Decision, Replace, Round, Settings, Strategy
-from fedfair.valuation import Method, choose_method, same_length, settled_p_value, shapley_values
+from fedfair import Decision, Replace, Round, Strategy
+from fedfair.valuation import same_length, settled_p_value
 from fedfair.vectors import Ints
+
+from .members import draw, quota
+from .valuing import AccuracyOptions, Choice, Valuer
 
 _PAPER_BETA = 1 / 150
 _WIDEST_ODDS = 10
@@ -18,9 +21,9 @@ _WIDEST_ODDS = 10
 class Sync(Strategy):
     """Value everyone under FedAvg; then the more a client is worth, the more often it gets the global model."""
 
-    class Options(Settings):
-        valuation: Method = "auto"
-        """auto, exact and sampled solve the cosine game; dot is the dot-product game; cosine approximates."""
+    class Options(AccuracyOptions):
+        valuation: Choice = "auto"
+        """auto, exact, sampled and pasf solve the cosine game; also cosine, dot, loo and accuracy."""
         normalise: bool = True
         """Value updates at one length, so that a large update cannot buy value."""
         alpha: float = Field(0.7, gt=0, lt=1)
@@ -41,7 +44,7 @@ class Sync(Strategy):
     options: Options
 
     def setup(self) -> None:
-        self.method = choose_method(self.options.valuation, self.clients)
+        self.valuer = Valuer(self, self.options.valuation, self.clients)
         self.model = self.federation.initial
         self.history = np.empty((0, self.clients))
         self.watched = self.rng("watched").permutation(self.clients)[: min(self.options.tested, self.clients - 1)]
@@ -58,13 +61,9 @@ class Sync(Strategy):
         """Stage 1: FedAvg with everyone, until the mean values settle."""
         options = self.options
         self.weights = round_.weights
+        updates = same_length(round_.updates) if options.normalise else round_.updates
+        valued = self.valuer(round_.number, self.model, updates, self.weights)
         self.model = self.model + round_.combined(self.weights)
-        valued = shapley_values(
-            same_length(round_.updates) if options.normalise else round_.updates,
-            weights=self.weights,
-            method=self.method,
-            seed=self.rng("orders", round_.number),
-        )
         self.history = np.vstack([self.history, valued.values])
 
         settled = settled_p_value(self.history[:, self.watched], options.window) > options.alpha
@@ -93,6 +92,4 @@ class Sync(Strategy):
         return Decision(rewards, self.psi, shares=rho / rho.max(), columns={"rho": rho})
 
     def _draw(self, number: int) -> Ints:
-        """Draw by ρ = softmax(ψ/β) without replacement. Gumbel noise does that even where ρ underflows."""
-        keys = self.psi / self.beta + self.rng("draw", number).gumbel(size=self.clients)
-        return np.argsort(-keys)[: max(1, int(self.options.fraction * self.clients + 1e-9))]
+        return draw(self.psi / self.beta, quota(self.options.fraction, self.clients), self.rng("draw", number))

@@ -7,9 +7,7 @@ from pydantic import Field
 
 from fedfair.clients.base import Client
 from fedfair.config.base import Settings
-from fedfair.config.run import RunConfig
-from fedfair.data.dataset import Examples, Schema
-from fedfair.errors import InputError
+from fedfair.data.dataset import Examples
 from fedfair.vectors import Vector
 
 _LARGEST = 1e30  # float32 overflows soon after
@@ -29,15 +27,11 @@ class FreeRider(Client):
 
 
 class LabelFlipper(Client):
-    """Trains with every label moved on to the next class."""
-
-    @classmethod
-    def check(cls, schema: Schema, config: RunConfig) -> None:
-        if len(schema.classes) < 2:
-            raise InputError(f"label-flipper needs classes, and {config.dataset} has none. Use random-signs.")
+    """Trains with every label moved on to the next class; in regression, mirrored about the mean."""
 
     def examples(self) -> Examples:
-        return replace(self.data, y=(self.data.y + 1) % len(self.schema.classes))
+        classes = len(self.schema.classes)
+        return replace(self.data, y=(self.data.y + 1) % classes if classes else -self.data.y)
 
 
 class RandomSigns(Client):

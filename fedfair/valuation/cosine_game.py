@@ -5,9 +5,10 @@ the size of the model.
 """
 
 import numpy as np
-from scipy.special import comb
 
-from fedfair.vectors import Floats, Ints
+from fedfair.valuation.games import Game
+from fedfair.valuation.samplers import from_every_coalition
+from fedfair.vectors import Bools, Floats, Ints
 
 _CANCELLED = 1e-13
 """A sum whose square is this small beside its terms' squares is rounding error, and has no direction."""
@@ -21,19 +22,7 @@ def exact(gram: Floats) -> Floats:
     for i in range(clients):
         squares = np.concatenate([squares, squares + gram[i, i] + 2 * _subset_sums(gram[i, :i])])
     along, lengths = _subset_sums(gram.sum(axis=1)), _subset_sums(gram.diagonal())
-    worth = _cosines(along, squares, lengths, _whole(gram.sum(), gram.trace()))
-
-    # A coalition of size s counts for its members with weight w(s − 1), and against the others with w(s).
-    weight = np.append(1 / (clients * comb(clients - 1, np.arange(clients))), 0.0)
-    sizes = np.bitwise_count(np.arange(len(worth)))
-    against = weight[sizes] @ worth
-    credit = (weight + np.roll(weight, 1))[sizes] * worth
-    values = np.empty(clients)
-    for i in reversed(range(clients)):
-        without, with_ = credit.reshape(2, -1)
-        values[i] = with_.sum() - against
-        credit = without + with_
-    return values
+    return from_every_coalition(_cosines(along, squares, lengths, _whole(gram.sum(), gram.trace())))
 
 
 def sampled(gram: Floats, blocks: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -50,6 +39,26 @@ def sampled(gram: Floats, blocks: int, rng: np.random.Generator) -> tuple[Floats
 def approximate(row_sums: Floats, diagonal: Floats) -> Floats:
     """cos(uᵢ, Σ u): each client's worth alone, which NeurIPS'21 uses in place of its Shapley value."""
     return _cosines(row_sums, diagonal, diagonal, _whole(row_sums.sum(), diagonal.sum()))
+
+
+def leave_one_out(row_sums: Floats, diagonal: Floats) -> Floats:
+    """ν(everyone) − ν(everyone but i)."""
+    total = row_sums.sum()
+    whole = _whole(total, diagonal.sum())
+    # The others' square comes by subtraction, so its rounding error is that of everyone's terms.
+    terms = np.full_like(diagonal, diagonal.sum())
+    return np.isfinite(whole) - _cosines(total - row_sums, total - 2 * row_sums + diagonal, terms, whole)
+
+
+def game(gram: Floats) -> Game:
+    """The game in the form that any sampler takes, at O(N²) a coalition."""
+    row_sums, whole = gram.sum(axis=1), _whole(gram.sum(), gram.trace())
+
+    def utility(coalitions: Bools) -> Floats:
+        squares = ((coalitions @ gram) * coalitions).sum(axis=1)
+        return _cosines(coalitions @ row_sums, squares, coalitions @ gram.diagonal(), whole)
+
+    return Game(len(gram), utility)
 
 
 def _rotations(gram: Floats, order: Ints) -> Floats:

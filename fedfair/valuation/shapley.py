@@ -1,7 +1,6 @@
 """Valuing any array of updates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,21 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fedfair.errors import InputError, unknown
 from fedfair.valuation import cosine_game
+from fedfair.valuation.samplers import Valuation, game_values
 from fedfair.vectors import Floats
 
-Method = Literal["auto", "exact", "sampled", "cosine", "dot"]
+Method = Literal["auto", "exact", "sampled", "pasf", "cosine", "dot", "loo"]
 _EXACT_BY_DEFAULT = 20
-_MOST_CLIENTS = {"exact": 24, "sampled": 2_000}
+_MOST_CLIENTS = {"exact": 24, "sampled": 2_000, "pasf": 500}
 _BLOCK_VALUES = 2**19
-
-
-@dataclass(frozen=True)
-class Valuation:
-    """A value for each client, its standard error (0 unless sampled), and the method that gave them."""
-
-    values: Floats
-    errors: Floats
-    method: Method
 
 
 def shapley_values(
@@ -36,14 +27,15 @@ def shapley_values(
 ) -> Valuation:
     """Value each row of `updates` (clients × anything), scaled by its entry of `weights`.
 
-    `exact` and `sampled` give the Shapley values of the game ν(S) = cos(sum of S, sum of all), and `auto` is
-    exact up to 20 clients. `cosine` is the approximation cos(own update, sum of all). `dot` gives the Shapley
-    values of the game ν(S) = ⟨sum of S, sum of all⟩. Sampling draws `blocks` of 2N orders each.
+    `exact`, `sampled` and `pasf` give the Shapley values of the game ν(S) = cos(sum of S, sum of all), and `auto`
+    is exact up to 20 clients. `cosine` is the approximation cos(own update, sum of all), and `loo` is the fall in ν
+    without the client. `dot` gives the Shapley values of the game ν(S) = ⟨sum of S, sum of all⟩. `sampled` draws
+    `blocks` of 2N orders each; `pasf` spends the cost of `blocks` single orders.
     """
     rows, scale = _checked(updates, weights)
     method = choose_method(method, len(rows))
     errors: Floats = np.zeros(len(rows))
-    if method in ("cosine", "dot"):
+    if method in ("cosine", "dot", "loo"):
         values = _against_sum(rows, scale, method)
     elif method == "exact":
         values = cosine_game.exact(_gram(rows, scale))
@@ -52,6 +44,8 @@ def shapley_values(
         blocks = int(np.clip(2_000 // len(rows), 8, 64)) if blocks is None else blocks
         if blocks < 2:
             raise InputError(f"blocks cannot be {blocks}: a standard error needs at least 2.")
+        if method == "pasf":
+            return game_values(cosine_game.game(_gram(rows, scale)), sampler="pasf", orders=blocks, seed=seed)
         values, errors = cosine_game.sampled(_gram(rows, scale), blocks, np.random.default_rng(seed))
     return Valuation(values, errors, method)
 
@@ -99,10 +93,11 @@ def _gram(rows: NDArray[Any], scale: Floats) -> Floats:
 
 
 def _against_sum(rows: NDArray[Any], scale: Floats, method: Method) -> Floats:
-    """These two need only the Gram matrix's row sums and diagonal, so they cost O(N) however many clients."""
+    """These need only the Gram matrix's row sums and diagonal, so they cost O(N) however many clients."""
     along, squares = np.zeros((2, len(rows)))
     for block in _wide_blocks(rows, scale):
         along += block @ block.sum(axis=0)
         squares += np.einsum("ij,ij->i", block, block)
-    values: Floats = along if method == "dot" else cosine_game.approximate(along, squares)
+    solve = cosine_game.leave_one_out if method == "loo" else cosine_game.approximate
+    values: Floats = along if method == "dot" else solve(along, squares)
     return values

@@ -24,13 +24,23 @@ def same_length(updates: Floats, length: float | None = None) -> Floats:
 
 
 def largest_entries(update: Vector, shares: Floats, tensor_sizes: Sequence[int]) -> list[Vector]:
-    """For each share q, `update` with only the ⌈q·size⌉ largest magnitudes of each tensor kept."""
-    ranks = np.empty(len(update), dtype=np.int32)
-    start = 0
-    for size in tensor_sizes:
-        # A stable sort breaks ties by position, so a tie never lets a client have more than its share.
-        order = np.argsort(-np.abs(update[start : start + size]), kind="stable")
-        ranks[start + order] = np.arange(size)
-        start += size
-    sizes = np.array(tensor_sizes)
-    return [update * (ranks < np.repeat(np.ceil(share * sizes).astype(np.int32), sizes)) for share in shares]
+    """For each share q, `update` with only the ⌈q·size⌉ largest magnitudes of each tensor kept.
+
+    Equal shares get the same array. One sort a tensor serves them all.
+    """
+    distinct, which = np.unique(shares, return_inverse=True)
+    rewards = np.zeros((len(distinct), len(update)), dtype=update.dtype)
+    edges = np.cumsum(tensor_sizes)[:-1]
+    for tensor, parts in zip(np.split(update, edges), np.split(rewards, edges, axis=1), strict=True):
+        magnitudes = np.abs(tensor)
+        rising = np.sort(magnitudes)
+        for part, dropped in zip(parts, len(tensor) - np.ceil(distinct * len(tensor)).astype(int), strict=True):
+            if dropped == len(tensor):
+                continue
+            least = rising[dropped]
+            np.multiply(tensor, magnitudes >= least, out=part)
+            # Ties go by position, so that they never let a client have more than its share.
+            if least and (surplus := dropped - rising.searchsorted(least)):
+                part[np.flatnonzero(magnitudes == least)[-surplus:]] = 0
+    rows = list(rewards)
+    return [rows[index] for index in which]

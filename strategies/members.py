@@ -1,0 +1,23 @@
+"""Choosing some of the clients, and going from those back to all."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fedfair.vectors import Floats, Ints
+
+
+def quota(fraction: float, clients: int) -> int:
+    """How many of `clients` a `fraction` is: rounded down, but at least one."""
+    return max(1, int(fraction * clients + 1e-9))
+
+
+def draw(logits: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Draw by softmax(`logits`) without replacement. Gumbel noise does that even where the softmax underflows."""
+    return np.argsort(-(logits + rng.gumbel(size=len(logits))))[:count]
+
+
+def spread(values: ArrayLike, members: Ints, clients: int, absent: float = np.nan) -> Floats:
+    """One number for every client: `values` for `members`, and `absent` for the rest."""
+    everyone = np.full(clients, absent, dtype=np.float64)
+    everyone[members] = values
+    return everyone

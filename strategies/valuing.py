@@ -1,0 +1,63 @@
+"""The valuation that a strategy lets its user swap. See docs/valuation.md."""
+
+from functools import partial
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from fedfair import Settings, Strategy
+from fedfair.errors import InputError
+from fedfair.valuation import (
+    Method,
+    Sampler,
+    Truncation,
+    Valuation,
+    check_sampler,
+    choose_method,
+    game_values,
+    shapley_values,
+    validation_game,
+)
+from fedfair.vectors import Floats, Vector
+
+Choice = Method | Literal["accuracy"]
+
+
+class AccuracyOptions(Settings):
+    """How the game of validation scores is solved."""
+
+    sampler: Sampler = "orders"
+    """The accuracy game's sampler: random orders, pasf, exact, or loo for leave-one-out."""
+    orders: int = Field(10, ge=2, le=10_000)
+    """The accuracy game scores at most this many models a client and round."""
+    rows: PositiveInt = 500
+    """The validation rows that the accuracy game scores on."""
+    skip: NonNegativeFloat = 0.01
+    """The accuracy game values everyone at 0 in a round that moves the score by no more than this."""
+    tolerance: NonNegativeFloat = 0.001
+    """The accuracy game ends an order once its score is nearer than this to everyone's."""
+
+
+class Valuer:
+    """Values a round's updates, by their geometry or by the validation scores that they lead to."""
+
+    def __init__(self, strategy: Strategy, choice: Choice, players: int) -> None:
+        self._strategy = strategy
+        self._options: AccuracyOptions = strategy.options
+        self.method: Choice = choice if choice == "accuracy" else choose_method(choice, players)
+        if choice == "accuracy":
+            check_sampler(self._options.sampler, players)
+        elif self._options.sampler != "orders":
+            raise InputError(
+                f"The sampler belongs to the valuation accuracy, not {choice}. "
+                f"Leave it out, and set valuation to {self._options.sampler}; or set valuation to accuracy."
+            )
+
+    def __call__(self, number: int, model: Vector, updates: Floats, weights: Floats) -> Valuation:
+        """The values in round `number` of `updates` to `model`."""
+        options, rng = self._options, self._strategy.rng("orders", number)
+        if self.method != "accuracy":
+            return shapley_values(updates, weights=weights, method=self.method, seed=rng)
+        game = validation_game(partial(self._strategy.federation.validate, rows=options.rows), model, updates, weights)
+        truncation = Truncation(options.skip, options.tolerance)
+        return game_values(game, sampler=options.sampler, orders=options.orders, truncation=truncation, seed=rng)
