@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from fedfair.api.planning import client_class, options_of, strategy_class
 from fedfair.clients.base import Site
@@ -15,15 +14,18 @@ from fedfair.errors import blaming
 from fedfair.federation import Federation, Strategy
 from fedfair.federation.client_app import client_app
 from fedfair.federation.grid import LocalGrid
-from fedfair.models.building import build
+from fedfair.models.building import build, input_type
 from fedfair.plugins import short_name
-from fedfair.results.scoring import Grade, accuracy, table_scores
+from fedfair.results.scoring import Grade, table_scores
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.predictions import Examiner
+from fedfair.training.tasks import task_of
 from fedfair.training.trainer import Trainer
 from fedfair.vectors import Floats, Vector
 
 _CURVE_ROWS = 1_000
+_ADAM_BOUND = ("text", "load", "order-book", "control", "frames")
+"""The kinds of data on which Adam is a large part of a step."""
 
 
 class Arena:
@@ -31,20 +33,22 @@ class Arena:
 
     def __init__(self, dataset: Dataset, config: RunConfig, pool: Executor) -> None:
         self.split = data = split(dataset, config)
-        self.metric = "accuracy"
-        shape = data.scored.x.shape[1:]
-        network = build(config.model, shape, len(data.schema.classes), config.seed)
-        self.trainer = Trainer(network, shape, Optimiser(config.optimizer, config.momentum), config.device)
+        self._task = task = task_of(data.schema, config)
+        self.metric = task.metric
+        shape, vocabulary = data.inputs["shape"], data.schema.vocabulary
+        network = build(config.model, shape, task.outputs, config.seed, kind=dataset.kind, vocabulary=vocabulary)
+        optimiser = Optimiser(config.optimizer, config.momentum, fused=dataset.kind in _ADAM_BOUND)
+        self.trainer = Trainer(network, shape, optimiser, config.device, input_type(vocabulary))
+        self._answer = partial(task.answers, self.trainer)
         self._pool = pool
         self._slices = config.stream.slices
 
-        def grade(logits: Floats) -> Grade:
-            further = table_scores(logits, data.scored, data.schema, config.metric) if dataset.is_table else {}
-            decisions = logits.argmax(axis=1).astype(np.int16)
-            return Grade(decisions == data.scored.y, further, decisions)
+        def grade(answers: Floats) -> Grade:
+            further = table_scores(answers, data.scored, data.schema, config.metric) if dataset.further_scores else {}
+            return Grade(task.points(answers, data.scored.y), further, task.decisions(answers))
 
-        self._final = Examiner(self.trainer, pool, data.scored.x, grade)
-        self._curve = self._accuracy_on(data.scored[:_CURVE_ROWS])
+        self._final = Examiner(self._answer, pool, data.scored.x, grade)
+        self._curve = self._score_on(data.scored[:_CURVE_ROWS])
 
     def grade(self, models: Sequence[Vector]) -> list[Grade]:
         """Each model's final grade."""
@@ -55,7 +59,7 @@ class Arena:
         if not self._slices:
             return self._curve(models)
         coming = Examples.join([stream_slice(rows, number + 1, self._slices) for rows in self.split.clean])
-        return self._accuracy_on(coming)(models) if len(coming) else None
+        return self._score_on(coming)(models) if len(coming) else None
 
     def strategy(self, config: RunConfig) -> Strategy:
         """The strategy that `config` names, ready for its first round."""
@@ -63,7 +67,7 @@ class Arena:
 
         def validate(models: Sequence[Vector], rows: int | None = None) -> list[float]:
             if rows not in examiners:
-                examiners[rows] = self._accuracy_on(self.split.validation[:rows])
+                examiners[rows] = self._score_on(self.split.validation[:rows])
             return examiners[rows](models)
 
         names = [shard.name for shard in self.split.shards]
@@ -85,5 +89,5 @@ class Arena:
         ]
         return LocalGrid(client_app(sites.__getitem__), len(sites), self._pool)
 
-    def _accuracy_on(self, data: Examples) -> Examiner[float]:
-        return Examiner(self.trainer, self._pool, data.x, lambda logits: accuracy(logits, data))
+    def _score_on(self, data: Examples) -> Examiner[float]:
+        return Examiner(self._answer, self._pool, data.x, lambda given: float(self._task.points(given, data.y).mean()))

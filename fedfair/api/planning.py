@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import Field
 
 from fedfair import plugins
+from fedfair.api.checking import check_fit
 from fedfair.clients.base import Client
 from fedfair.config.base import Settings
-from fedfair.config.recipes import PAPER_EXAMPLES, recipe
+from fedfair.config.recipes import recipe
 from fedfair.config.run import RunConfig
 from fedfair.config.sources import merged
 from fedfair.data.catalogue import NAMED, load_dataset
@@ -149,9 +150,9 @@ def _check_sections(config: RunConfig, grid: Grid) -> None:
 def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
     """`given` over the defaults that follow from the data, checked against what the data holds."""
     asked = RunConfig.from_toml(given)
-    rows = len(hold_out(dataset, asked.seed).train)
-    defaults = recipe(asked.dataset, dataset.kind, given.get("model"))
-    defaults["examples"] = min(rows, PAPER_EXAMPLES.get(asked.dataset, rows))
+    rows = len(hold_out(dataset, asked).train)
+    defaults = recipe(asked.dataset, dataset.kind, given.get("model"), given.get("optimizer"))
+    defaults["examples"] = min(rows, defaults.get("examples", rows))
     if slices := asked.stream.slices:
         if slices == 1:
             raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")
@@ -160,46 +161,8 @@ def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
         defaults |= {"partition": "files", "clients": len(dataset.site_names)}
     values = merged(defaults, given)
     config = RunConfig.from_toml(values)
-    _check_fit(config, dataset, rows)
+    check_fit(config, dataset, rows)
     return {"eval_every": max(1, round(config.rounds / _CURVE_POINTS))} | values
-
-
-def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
-    examples, slices = config.examples or rows, config.stream.slices
-    if config.partition not in PARTITIONS:
-        if dataset.sites is None:
-            needed = "a folder of tables" if config.partition == "files" else "a table"
-            raise InputError(
-                f"The partition {config.partition} needs {needed}, "
-                f"and {config.dataset} is not one. Choose from: {', '.join(PARTITIONS)}."
-            )
-        if config.clients != len(dataset.site_names):
-            raise InputError(f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients.")
-    if examples > rows:
-        raise InputError(
-            f"{config.dataset} has {rows:,} examples for clients, beside its validation and test rows, "
-            f"not {examples:,}. Lower --examples."
-        )
-    if config.clients > examples:
-        raise InputError(f"{config.clients:,} clients cannot share {examples:,} examples. Lower --clients.")
-    if slices and config.rounds >= slices:
-        raise InputError(
-            f"{config.rounds:,} rounds need {config.rounds + 1:,} slices, as each is scored on the next, and "
-            f"the stream has {slices:,}. Lower --rounds, or raise stream.slices."
-        )
-    if slices > examples:
-        raise InputError(f"{examples:,} examples cannot fill {slices:,} slices. Lower stream.slices.")
-    if len(config.mix) > config.clients:
-        raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
-    for section in ("noise", "drift"):
-        for kind, level in getattr(config, section):
-            if isinstance(level, tuple) and len(level) != config.clients:
-                raise InputError(
-                    f"{section}.{kind} lists {len(level)} shares for {config.clients} clients. "
-                    "Give one each, or one number."
-                )
-    if config.momentum and config.optimizer != "sgd":
-        raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out.")
 
 
 def _complete(values: dict[str, Any], dataset: Dataset) -> RunConfig:

@@ -11,6 +11,7 @@ from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
 from fedfair.data.split import Shard
 from fedfair.randomness import generator
+from fedfair.training.tasks import task_of
 from fedfair.training.trainer import Fitted, Trainer
 from fedfair.vectors import Floats, Vector
 
@@ -47,6 +48,7 @@ class Client:
         self.config = site.config
         self.options: Any = site.options
         self.schema = site.schema
+        self.task = task_of(site.schema, site.config)
         self.trainer = site.trainer
         self.pool = site.shard.pool
         self.data = site.shard.rows(site.schema, site.config, site.id, round_)
@@ -68,7 +70,7 @@ class Client:
 
     def loss(self, network: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         """Hook: the loss of one batch."""
-        return nn.functional.cross_entropy(network(x), y)
+        return self.task.loss(network(x), y)
 
     def update(self, model: Vector) -> Vector:
         """Hook: the change to `model` that the client uploads."""

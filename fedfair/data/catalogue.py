@@ -1,23 +1,30 @@
 """From the `dataset` setting to a data set."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from fedfair.config.run import RunConfig
 from fedfair.config.table import TableSettings
-from fedfair.data import images, tables
+from fedfair.data import images, medmnist, series, tables, text
 from fedfair.data.arrays import read_npz
 from fedfair.data.dataset import Dataset, Encoding, Schema
 from fedfair.data.download import data_folder
 from fedfair.errors import InputError, unknown
 from fedfair.vectors import Ints
 
-_IMAGES = {
+_READERS: dict[str, Callable[[Path], Dataset]] = {
     "mnist-sample": images.mnist_sample,
     "mnist": images.mnist,
     "fashion-mnist": images.fashion_mnist,
     "cifar10": images.cifar10,
+    "mr": text.mr,
+    "sst5": text.sst5,
+    "electricity": series.electricity,
+    "hft": series.hft,
 }
-NAMED = {name: read.__doc__ or "" for name, read in _IMAGES.items()} | tables.NAMED
+NAMED = {name: read.__doc__ or "" for name, read in _READERS.items()} | medmnist.NAMED | tables.NAMED
+_READERS |= {name: partial(medmnist.read, name) for name in medmnist.NAMED}
 
 
 def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:
@@ -30,12 +37,12 @@ def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:
                 raise InputError(f"There is no file or folder {source}. Check the path given as --dataset.")
             raise unknown("data set", source, NAMED)
         source = str(path)
-    if source not in _IMAGES and not source.lower().endswith(".npz"):
+    if source not in _READERS and not source.lower().endswith(".npz"):
         return _from_table(source, config, site_column)
     for name, field in TableSettings.model_fields.items():
         if getattr(config, name) != field.default:
             raise InputError(f"The setting {name} is for tables, and {source} is not one. Leave it out.")
-    return _IMAGES[source](data_folder(config.data_dir)) if source in _IMAGES else read_npz(Path(source))
+    return _READERS[source](data_folder(config.data_dir)) if source in _READERS else read_npz(Path(source))
 
 
 def _from_table(source: str, config: RunConfig, site_column: str | None) -> Dataset:
@@ -58,6 +65,6 @@ def _from_table(source: str, config: RunConfig, site_column: str | None) -> Data
         groups=table.groups,
         sites=table.sites,
         site_names=table.site_names,
-        is_table=True,
+        further_scores=True,
         notes=table.notes,
     )

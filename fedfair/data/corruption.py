@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fedfair.config.run import Level, RunConfig
-from fedfair.data.dataset import Examples, Schema
+from fedfair.data.dataset import FIRST_WORD, PADDING, UNKNOWN, Examples, Schema
 from fedfair.randomness import generator
 from fedfair.vectors import Ints
 
@@ -27,6 +27,11 @@ def levels(config: RunConfig, client: int, round_: int) -> dict[str, float]:
     return shares
 
 
+def mean_level(config: RunConfig, client: int) -> float:
+    """A client's shares, summed over the kinds of corruption and averaged over the rounds."""
+    return sum(sum(levels(config, client, round_).values()) for round_ in (1, config.rounds)) / 2
+
+
 def corrupted(data: Examples, schema: Schema, config: RunConfig, client: int, round_: int) -> Examples:
     """A client's `data` as it is in a round. A higher level changes the same rows in the same way, and more."""
     seeded = partial(generator, config.seed, client=client)
@@ -40,11 +45,21 @@ def corrupted(data: Examples, schema: Schema, config: RunConfig, client: int, ro
 def _changed(data: Examples, kind: str, rows: Ints, schema: Schema, rng: np.random.Generator) -> Examples:
     if kind == "labels":
         y = data.y.copy()
-        y[rows] = rng.integers(len(schema.classes), size=len(rows))
+        classes = len(schema.classes)  # a regression's labels are standardised
+        y[rows] = rng.integers(classes, size=len(rows)) if classes else rng.standard_normal(len(rows))
         return replace(data, y=y)
     x, shape = data.x.copy(), (len(rows), *data.x.shape[1:])
-    if kind == "features":
+    if schema.vocabulary:
+        x[rows] = _garbled(x[rows], kind, schema.vocabulary, rng)
+    elif kind == "features":
         x[rows] += _FEATURE_SIGMA * rng.standard_normal(shape, dtype=np.float32)
     else:
         x[rows] *= rng.random(shape, dtype=np.float32) < 0.5
     return replace(data, x=x)
+
+
+def _garbled(sentences: Ints, kind: str, vocabulary: int, rng: np.random.Generator) -> Ints:
+    """Half the words become random ones, or go missing and become unknown."""
+    draws = rng.integers(2 * max(1, vocabulary - FIRST_WORD), size=sentences.shape)
+    others = np.minimum(FIRST_WORD + draws // 2, vocabulary - 1) if kind == "features" else UNKNOWN
+    return np.where((sentences != PADDING) & (draws % 2 == 1), others, sentences)

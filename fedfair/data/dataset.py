@@ -5,17 +5,25 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedfair.config.recipes import Kind
-from fedfair.vectors import Floats, Ints
+from fedfair.vectors import Ints
+
+Inputs = NDArray[Any]
+"""float32, with images as channels × height × width; for text, rows of word numbers."""
+Labels = NDArray[Any]
+"""Class codes; for regression, numbers."""
+PADDING, UNKNOWN, FIRST_WORD = range(3)
+"""The word numbers with a fixed meaning. Padding comes only after a sentence."""
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Model inputs (float32; images as channels × height × width), class codes, and group codes or -1."""
+    """Model inputs, labels, and group codes or -1."""
 
-    x: Floats
-    y: Ints
+    x: Inputs
+    y: Labels
     groups: Ints
 
     def __len__(self) -> int:
@@ -35,17 +43,26 @@ class Schema:
     """What the codes in `Examples` mean."""
 
     classes: tuple[str, ...]
+    """Empty where the label is not a class."""
     group_names: tuple[str, ...] = ()
     favourable: int | None = None
     privileged: int | None = None
+    vocabulary: int = 0
+    """For text, how many word numbers there are."""
+    label_mean: float = 0.0
+    label_spread: float = 1.0
+    """A regression label y stands for label_mean + label_spread · y."""
 
 
 @dataclass(frozen=True)
 class Encoding:
     """A fitted way to turn rows of a data set into model inputs, and its description for `inputs.json`."""
 
-    inputs: Callable[[Ints], Floats]
+    inputs: Callable[[Ints], Inputs]
     description: dict[str, Any]
+    schema: Schema | None = None
+    """The data set's schema, if the fit adds to it."""
+    labels: Callable[[Labels], Labels] = np.asarray
 
 
 @dataclass(frozen=True)
@@ -54,12 +71,16 @@ class Dataset:
 
     kind: Kind
     schema: Schema
-    labels: Ints
+    labels: Labels
     fit_encoding: Callable[[Ints], Encoding]
     test_rows: int = 0
     """How many rows at the end are the data set's own test set."""
+    test_share: float = 0.2
+    """The share of the rows that is set aside for testing, if it has none."""
     groups: Ints | None = None
     sites: Ints | None = None
     site_names: tuple[str, ...] = ()
-    is_table: bool = False
+    further_scores: bool = False
+    """Whether accuracy hides so much that AUC and balanced accuracy are reported too."""
+    in_time_order: bool = False
     notes: tuple[str, ...] = ()

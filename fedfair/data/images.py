@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from fedfair.data.arrays import from_arrays, read_npz
 from fedfair.data.dataset import Dataset
-from fedfair.data.download import downloading
-from fedfair.errors import InputError
+from fedfair.data.download import damaged, downloading
 
 
 def mnist_sample(_folder: Path) -> Dataset:
@@ -42,7 +41,7 @@ def cifar10(folder: Path) -> Dataset:
     try:  # torchvision opens these pickles only if they have the official checksums
         parts = [_torchvision("CIFAR10")(folder, train=train) for train in (True, False)]
     except RuntimeError as error:
-        raise InputError(f"{official} is damaged. Delete it, and fedfair downloads it again.") from error
+        raise damaged(official, "a checksum is wrong") from error
     return from_arrays([(part.data, np.array(part.targets)) for part in parts], has_test=True)
 
 
@@ -61,7 +60,7 @@ def _read_idx(path: Path) -> NDArray[np.uint8]:
         shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
         return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
     except (OSError, EOFError, ValueError, IndexError, DamagedStream) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it, and fedfair downloads it again.") from error
+        raise damaged(path, error) from error
 
 
 def _download(name: str, folder: Path) -> None:

@@ -67,6 +67,8 @@ PARTITIONS: dict[str, Callable[[Deal], list[Ints]]] = {
     "cla": cla,
     "dirichlet": dirichlet,
 }
+BY_SIZE = ("uni", "pow")
+"""The partitions that never look at a label."""
 BY_SITE = {
     "column:NAME": "One client for each value of a table's column.",
     "files": "One client for each file in a folder of tables.",

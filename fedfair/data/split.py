@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from fedfair.config.run import RunConfig
-from fedfair.data.corruption import corrupted, levels
+from fedfair.data.corruption import corrupted, mean_level
 from fedfair.data.dataset import Dataset, Examples, Schema
 from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
 from fedfair.errors import InputError
 from fedfair.randomness import generator
 from fedfair.vectors import Ints
 
-_TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
 _MOST_VALIDATION = 5_000
 
@@ -57,39 +56,50 @@ class Split:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Row numbers, each list shuffled: the test set, the validation set, and what is left for clients."""
+    """Shuffled row numbers: the test set, the validation set, and what is left for clients."""
 
     test: Ints
     validation: Ints
     train: Ints
+    """In a time series these are not shuffled: the latest comes first."""
 
 
-def hold_out(dataset: Dataset, seed: int) -> HeldOut:
-    """Set aside the test and validation rows, from every site in proportion."""
-    rng = generator(seed, "hold-out")
+def hold_out(dataset: Dataset, config: RunConfig) -> HeldOut:
+    """Set aside the test and validation rows: from every site in proportion, or from the end of a time series."""
+    rng = generator(config.seed, "hold-out")
     own = len(dataset.labels) - dataset.test_rows
-    rows: Ints = rng.permutation(own)
+    rows: Ints = np.arange(own)[::-1] if dataset.in_time_order else rng.permutation(own)
     if dataset.test_rows:
         test: Ints = own + rng.permutation(dataset.test_rows)
     else:
-        test, rows = _take(rows, _TEST_SHARE, dataset.sites)
-    validation, rows = _take(rows, min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows)), dataset.sites)
+        test, rows = _take(rows, dataset.test_share, dataset.sites)
+    share = min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows))
+    if dataset.in_time_order and config.stream.slices:  # a rule that validates must not see past the stream's slice
+        validation, rows = (part[::-1] for part in _take(rows[::-1], share, None))
+    else:
+        validation, rows = _take(rows, share, dataset.sites)
     if not len(test) or not len(validation):
         raise InputError(f"{own} rows leave none to test and validate on. Give at least 15 for each site.")
+    if dataset.in_time_order:  # curves and rules use the first rows only, which must speak for the whole period
+        test, validation = rng.permutation(test), rng.permutation(validation)
     return HeldOut(test, validation, rows)
 
 
 def split(dataset: Dataset, config: RunConfig) -> Split:
     """Divide `dataset` as a resolved `config` says."""
-    held_out = hold_out(dataset, config.seed)
+    held_out = hold_out(dataset, config)
     names, shard_rows = _deal(dataset, held_out.train, config)
     dealt = np.concatenate(shard_rows)
     distinct = np.unique(dealt)
-    encoding = dataset.fit_encoding(distinct)
+    seen = distinct
+    if dataset.in_time_order and config.stream.slices:  # later slices are the future
+        seen = np.concatenate([rows[: _slice_edges(len(rows), config.stream.slices, 1)] for rows in shard_rows])
+    encoding = dataset.fit_encoding(seen)
+    schema = encoding.schema or dataset.schema
 
     def examples(rows: Ints) -> Examples:
         groups = np.full(len(rows), -1) if dataset.groups is None else dataset.groups[rows]
-        return Examples(encoding.inputs(rows), dataset.labels[rows], groups)
+        return Examples(encoding.inputs(rows), encoding.labels(dataset.labels[rows]), groups)
 
     everyone, start = examples(dealt), 0
     shards, clean = [], []
@@ -98,9 +108,8 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
         kept = len(rows) - int(config.pool_share * len(rows))
         clean.append(rows[:kept])
         if not config.drifts:  # else each round corrupts the clean rows to its own level
-            rows = corrupted(rows, dataset.schema, config, client, 1)
-        noise = sum(sum(levels(config, client, round_).values()) for round_ in (1, config.rounds)) / 2
-        shards.append(Shard(name, rows[:kept], rows[kept:], noise))
+            rows = corrupted(rows, schema, config, client, 1)
+        shards.append(Shard(name, rows[:kept], rows[kept:], mean_level(config, client)))
 
     notes = dataset.notes
     if repeats := len(dealt) - len(distinct):
@@ -111,14 +120,18 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
     scored_rows = held_out.test if config.score_on == "test" else held_out.validation
     scored, validation = examples(scored_rows), examples(held_out.validation)
     sites = None if config.partition in PARTITIONS or dataset.sites is None else dataset.sites[scored_rows]
-    inputs = {"shape": scored.x.shape[1:], "classes": dataset.schema.classes} | encoding.description
-    return Split(dataset.schema, shards, clean, validation, scored, sites, inputs, notes)
+    inputs = {"shape": scored.x.shape[1:], "classes": schema.classes} | encoding.description
+    return Split(schema, shards, clean, validation, scored, sites, inputs, notes)
 
 
 def stream_slice(data: Examples, number: int, slices: int) -> Examples:
-    """A shard's part of slice `number`, counted from 1. Sizes round up, so no first slice is empty."""
-    start, stop = (-(-edge * len(data) // slices) for edge in (number - 1, number))
-    return data[start:stop]
+    """A shard's part of slice `number`, counted from 1."""
+    return data[_slice_edges(len(data), slices, number - 1) : _slice_edges(len(data), slices, number)]
+
+
+def _slice_edges(size: int, slices: int, numbers: Any) -> Any:
+    """How many of a shard's rows have arrived after these slices. Rounded up, so no first slice is empty."""
+    return -(-numbers * size // slices)
 
 
 def _take(rows: Ints, share: float, sites: Ints | None) -> tuple[Ints, Ints]:
@@ -132,8 +145,12 @@ def _deal(dataset: Dataset, rows: Ints, config: RunConfig) -> tuple[list[str], l
     examples = config.examples or len(rows)
     if config.partition in PARTITIONS:
         rng = generator(config.seed, "partition")
+        if dataset.in_time_order:
+            rows = rng.permutation(rows[:examples])
         deal = Deal(dataset.labels[rows], config.clients, examples, config.alpha, rng)
         shards = [rows[rng.permutation(shard)] for shard in PARTITIONS[config.partition](deal)]
+        if dataset.in_time_order:
+            shards = _in_step(shards, config.stream.slices, rng) if config.stream.slices else list(map(np.sort, shards))
         return [str(client) for client in range(config.clients)], shards
     assert dataset.sites is not None
     rows = rows[:examples]
@@ -141,3 +158,12 @@ def _deal(dataset: Dataset, rows: Ints, config: RunConfig) -> tuple[list[str], l
     if len(shards) < len(dataset.site_names):
         raise InputError(f"With {examples:,} examples, some site has no rows. Raise --examples, or leave it out.")
     return list(dataset.site_names), shards
+
+
+def _in_step(shards: list[Ints], slices: int, rng: np.random.Generator) -> list[Ints]:
+    """Deal the same rows again, in shards of the same sizes, so that each slice wholly precedes the next."""
+    numbers = np.arange(slices + 1)
+    arrivals = np.concatenate([numbers[1:].repeat(np.diff(_slice_edges(len(s), slices, numbers))) for s in shards])
+    owners = np.arange(len(shards)).repeat(list(map(len, shards)))
+    rows = np.sort(np.concatenate(shards))
+    return [rows[places] for places in rows_by_code(owners[np.lexsort((rng.random(len(rows)), arrivals))])]

@@ -1,20 +1,27 @@
 """The built-in networks. A factory takes one example's shape and the number of classes.
 
-They hold stock layers only, so that a saved model loads without fedfair. Pooling comes before the activation:
+Their weights are stock layers', so that a saved model loads without fedfair. Pooling comes before the activation:
 a rising activation commutes with the maximum, so the function is the paper's at a quarter of the work.
 """
 
+from itertools import pairwise
 from math import prod
 
 from torch import nn
 
+from fedfair.config.recipes import Kind
 from fedfair.errors import InputError
+from fedfair.models.fused import FusedDigits
+from fedfair.models.text import TextCNN
 
 _SMALLEST_SIDE = 16
+_HIDDEN: dict[Kind, tuple[int, ...]] = {"load": (100, 50), "order-book": (128, 64)}
 
 
-def cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
-    """The NeurIPS'21 networks: the MNIST one for grey 28×28 images, else the CIFAR one."""
+def cnn(shape: tuple[int, ...], classes: int, vocabulary: int = 0) -> nn.Module:
+    """The papers' network for the input: for text, for grey 28×28 images, or for other images."""
+    if vocabulary:
+        return TextCNN(vocabulary, classes)
     if len(shape) != 3 or min(shape[1:]) < _SMALLEST_SIDE:
         raise InputError(
             f"cnn needs images of at least {_SMALLEST_SIDE}×{_SMALLEST_SIDE}, and an example has shape {shape}. "
@@ -23,18 +30,20 @@ def cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
     return _mnist_cnn(classes) if shape == (1, 28, 28) else _cifar_cnn(shape, classes)
 
 
-def mlp(shape: tuple[int, ...], classes: int) -> nn.Module:
-    """One hidden layer of 64 ReLU units."""
-    return nn.Sequential(nn.Flatten(), nn.Linear(prod(shape), 64), nn.ReLU(), nn.Linear(64, classes))
+def mlp(shape: tuple[int, ...], classes: int, kind: Kind = "features") -> nn.Module:
+    """One hidden layer of 64 ReLU units; for the time series, the paper's two layers."""
+    widths = (prod(shape), *_HIDDEN.get(kind, (64,)))
+    hidden = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU())]
+    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(widths[-1], classes))
 
 
 def logistic(shape: tuple[int, ...], classes: int) -> nn.Module:
-    """Multinomial logistic regression."""
+    """One linear layer: logistic regression or, where there are no classes, linear regression."""
     return nn.Sequential(nn.Flatten(), nn.Linear(prod(shape), classes))
 
 
 def _mnist_cnn(classes: int) -> nn.Module:
-    return nn.Sequential(
+    return FusedDigits(
         # The paper pads to 32×32, but its last two rows and columns feed only outputs that pooling drops.
         nn.ZeroPad2d((2, 0, 2, 0)),
         nn.Conv2d(1, 64, 3),

@@ -17,18 +17,13 @@ class Grade:
     points: Floats | Bools
     """What it earned on each example. Two models' points pair up, which says how sure their difference is."""
     further: dict[str, float]
-    """A table's further scores."""
+    """Further scores, where accuracy hides much."""
     decisions: Ints | None = None
     """The class that it chose for each example."""
 
     @property
     def score(self) -> float:
         return float(self.points.mean())
-
-
-def accuracy(logits: Floats, data: Examples) -> float:
-    """The share of examples whose class gets the highest output."""
-    return float((logits.argmax(axis=1) == data.y).mean()) if len(data) else nan
 
 
 def table_scores(logits: Floats, data: Examples, schema: Schema, metric: str) -> dict[str, float]:

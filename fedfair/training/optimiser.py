@@ -15,6 +15,8 @@ class Optimiser:
 
     kind: Literal["sgd", "adam"] = "sgd"
     momentum: float = 0.0
+    fused: bool = False
+    """Take Adam's step in one pass over memory. It rounds differently."""
 
     @property
     def moments(self) -> int:
@@ -32,9 +34,11 @@ class Optimiser:
     ) -> None:
         """Change `weights` and `moments` in place, after `taken` earlier steps."""
         if self.kind == "adam":
-            counts = [torch.tensor(float(taken)) for _ in weights]
+            counts = [torch.tensor(float(taken), device=weight.device if self.fused else None) for weight in weights]
+            if self.fused:  # its kernel walks raw memory, so a gradient must be laid out as its weight is
+                gradients = [_laid_like(*pair) for pair in zip(weights, gradients, strict=True)]
             adam(
-                weights, gradients, moments[0], moments[1], [], counts, foreach=True,
+                weights, gradients, moments[0], moments[1], [], counts, foreach=not self.fused, fused=self.fused,
                 amsgrad=False, beta1=0.9, beta2=0.999, lr=lr, weight_decay=0, eps=1e-8, maximize=False,
             )  # fmt: skip
         else:
@@ -43,3 +47,7 @@ class Optimiser:
                 weights, gradients, velocities, foreach=True,
                 weight_decay=0, momentum=self.momentum, lr=lr, dampening=0, nesterov=False, maximize=False,
             )  # fmt: skip
+
+
+def _laid_like(weight: Tensor, gradient: Tensor) -> Tensor:
+    return gradient if gradient.stride() == weight.stride() else torch.empty_like(weight).copy_(gradient)

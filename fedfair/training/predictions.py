@@ -7,10 +7,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from fedfair.training.trainer import Trainer
 from fedfair.vectors import Floats, Vector
 
 Grade = TypeVar("Grade")
+Answer = Callable[[Vector, Floats], Floats]
 _ROWS_A_JOB = 1024  # fixed, so that the batches do not depend on the number of workers
 _MODELS_AT_ONCE = 64
 
@@ -18,15 +18,15 @@ _MODELS_AT_ONCE = 64
 class Examiner(Generic[Grade]):
     """Grades models on fixed inputs. It remembers the last call's models, since a stale model comes again."""
 
-    def __init__(self, trainer: Trainer, pool: Executor, x: Floats, grade: Callable[[Floats], Grade]) -> None:
-        self._trainer = trainer
+    def __init__(self, answer: Answer, pool: Executor, x: Floats, grade: Callable[[Floats], Grade]) -> None:
+        self._answer = answer
         self._pool = pool
         self._chunks = np.split(x, range(_ROWS_A_JOB, len(x), _ROWS_A_JOB))
         self._grade = grade
         self._known: dict[bytes, Grade] = {}
 
     def __call__(self, models: Sequence[Vector]) -> list[Grade]:
-        """The grade of each model's logits."""
+        """The grade of each model's answers."""
         models = list(models)  # the rows of a matrix must stay alive while their ids serve as keys
         objects = {id(model): model for model in models}
         digests = {key: sha256(np.ascontiguousarray(model).data).digest() for key, model in objects.items()}
@@ -34,7 +34,7 @@ class Examiner(Generic[Grade]):
         fresh = list({digests[key]: model for key, model in objects.items() if digests[key] not in known}.items())
         for start in range(0, len(fresh), _MODELS_AT_ONCE):
             jobs = {
-                digest: [self._pool.submit(self._trainer.logits, model, chunk) for chunk in self._chunks]
+                digest: [self._pool.submit(self._answer, model, chunk) for chunk in self._chunks]
                 for digest, model in fresh[start : start + _MODELS_AT_ONCE]
             }
             for digest, parts in jobs.items():

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fedfair.data.dataset import Examples
+from fedfair.training.dropout import own_dropout
 from fedfair.training.optimiser import Optimiser
 from fedfair.vectors import Floats, Vector
 
@@ -30,7 +31,14 @@ class Fitted:
 class Trainer:
     """One architecture on one device. Threads may share it: each works on a copy of the network."""
 
-    def __init__(self, network: nn.Module, shape: tuple[int, ...], optimiser: Optimiser, device: str) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        shape: tuple[int, ...],
+        optimiser: Optimiser,
+        device: str,
+        inputs: torch.dtype = torch.float32,
+    ) -> None:
         self.optimiser = optimiser
         self.device = torch.device(device)
         self._original = network
@@ -39,7 +47,7 @@ class Trainer:
         self.tensor_shapes = [tuple(weight.shape) for weight in weights]
         self.tensor_sizes = [weight.numel() for weight in weights]
         self.initial = _flatten(weights)
-        self._draws = _draws_randomly(network, shape)
+        self._draws = _draws_randomly(network, torch.zeros(2, *shape, dtype=inputs))
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
         convolves = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
         self._scoring_batch = 64 if convolves and self.device.type == "cpu" else 1024
@@ -48,6 +56,7 @@ class Trainer:
         """This thread's network, loaded with `model` and in evaluation mode. The next call reuses it."""
         if not hasattr(self._threads, "network"):
             self._threads.network = deepcopy(self._original).to(self.device).apply(_channels_last)
+            self._threads.dropout = own_dropout(self._threads.network, self.device)
         network: nn.Module = self._threads.network
         self._load(_trainable(network), model)
         return network.eval()
@@ -114,7 +123,9 @@ class Trainer:
 
     @contextmanager
     def _seeded(self, rng: np.random.Generator) -> Iterator[None]:
-        """Threads share torch's generator, so networks that draw from it, as dropout does, take turns."""
+        """Seed this thread's dropout. Threads share torch's generator, so networks that draw from that take turns."""
+        if self._threads.dropout is not None:
+            self._threads.dropout.manual_seed(int(rng.integers(2**63)))
         if not self._draws:
             yield
             return
@@ -136,8 +147,10 @@ def _channels_last(layer: nn.Module) -> None:
         layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
 
 
-def _draws_randomly(network: nn.Module, shape: tuple[int, ...]) -> bool:
+def _draws_randomly(network: nn.Module, example: Tensor) -> bool:
+    network = deepcopy(network).train()
+    own_dropout(network, example.device)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         before = torch.get_rng_state()
-        deepcopy(network).train()(torch.zeros(2, *shape))
+        network(example)
         return not torch.equal(before, torch.get_rng_state())

@@ -68,7 +68,7 @@ def test_each_distinct_model_is_scored_once():
         return graded[-1]
 
     with ThreadPoolExecutor(2) as pool:
-        examine = Examiner(trainer, pool, np.tile(DATA.x, (60, 1, 1, 1)), grade)
+        examine = Examiner(trainer.logits, pool, np.tile(DATA.x, (60, 1, 1, 1)), grade)
         assert examine([first, second, first.copy(), first]) == [graded[0], graded[1], graded[0], graded[0]]
         assert examine(np.stack([third, second])) == [graded[2], graded[1]]
     assert graded == pytest.approx(60 * trainer.logits(first, DATA.x).sum() * np.array([1, 2, 3]), rel=1e-3)

@@ -1,0 +1,71 @@
+"""Refusing settings that the data cannot serve, or that contradict each other."""
+
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Dataset
+from fedfair.data.partitions import BY_SIZE, PARTITIONS
+from fedfair.errors import InputError
+
+
+def check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
+    """Raise `InputError` unless `config` can run on `dataset`, which has `rows` rows for clients."""
+    _check_partition(config, dataset)
+    _check_counts(config, rows)
+    _check_lists(config)
+    if config.momentum and config.optimizer != "sgd":
+        raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out, or set optimizer=sgd.")
+    if config.pool_share and dataset.in_time_order:
+        raise InputError(
+            f"{config.dataset} is a time series, so a pool to acquire from would hold the future. "
+            "Leave out pool_share and acquiring clients."
+        )
+
+
+def _check_partition(config: RunConfig, dataset: Dataset) -> None:
+    partition, by_size = config.partition, " or ".join(BY_SIZE)
+    if partition not in PARTITIONS:
+        if dataset.sites is None:
+            needed = "a folder of tables" if partition == "files" else "a table"
+            raise InputError(
+                f"The partition {partition} needs {needed}, "
+                f"and {config.dataset} is not one. Choose from: {', '.join(PARTITIONS)}."
+            )
+        if config.clients != len(dataset.site_names):
+            raise InputError(f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients.")
+    elif partition not in BY_SIZE:
+        if not dataset.schema.classes:
+            raise InputError(f"The partition {partition} deals by class, and {config.dataset} has none. Use {by_size}.")
+        if dataset.in_time_order and config.stream.slices:
+            raise InputError(
+                f"The partition {partition} cannot keep the slices of {config.dataset} in time order. "
+                f"Use {by_size}, or leave out stream.slices."
+            )
+
+
+def _check_counts(config: RunConfig, rows: int) -> None:
+    examples, slices = config.examples or rows, config.stream.slices
+    if examples > rows:
+        raise InputError(
+            f"{config.dataset} has {rows:,} examples for clients, beside its validation and test rows, "
+            f"not {examples:,}. Lower --examples."
+        )
+    if config.clients > examples:
+        raise InputError(f"{config.clients:,} clients cannot share {examples:,} examples. Lower --clients.")
+    if slices and config.rounds >= slices:
+        raise InputError(
+            f"{config.rounds:,} rounds need {config.rounds + 1:,} slices, as each is scored on the next, and "
+            f"the stream has {slices:,}. Lower --rounds, or raise stream.slices."
+        )
+    if slices > examples:
+        raise InputError(f"{examples:,} examples cannot fill {slices:,} slices. Lower stream.slices.")
+
+
+def _check_lists(config: RunConfig) -> None:
+    if len(config.mix) > config.clients:
+        raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
+    for section in ("noise", "drift"):
+        for key, value in getattr(config, section):
+            if isinstance(value, tuple) and len(value) != config.clients:
+                raise InputError(
+                    f"{section}.{key} lists {len(value)} shares for {config.clients} clients. "
+                    "Give one each, or one number."
+                )

@@ -1,0 +1,87 @@
+"""All that differs between predicting a class and a number: the loss, and the points that a model earns."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Labels, Schema
+from fedfair.training.trainer import Trainer
+from fedfair.vectors import Bools, Floats, Ints, Vector
+
+
+class Task(ABC):
+    """What a model is asked to do. Its score is the mean of its points, and higher is better."""
+
+    metric: ClassVar[str]
+
+    def __init__(self, schema: Schema, config: RunConfig) -> None:
+        self.schema = schema
+        self.config = config
+
+    @property
+    @abstractmethod
+    def outputs(self) -> int:
+        """How many numbers a network gives for one example."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """The mean loss of a batch."""
+
+    @abstractmethod
+    def points(self, answers: Floats, y: Labels) -> Floats | Bools:
+        """What each answer earns."""
+
+    def answers(self, trainer: Trainer, model: Vector, x: Floats) -> Floats:
+        """What `model` makes of scored examples, one row each."""
+        return trainer.logits(model, x)
+
+    def decisions(self, answers: Floats) -> Ints | None:
+        """The class that each answer chooses, where there are classes."""
+        return None
+
+
+class Classifying(Task):
+    """One logit a class, cross-entropy, and a point for each right answer."""
+
+    metric = "accuracy"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.schema.classes)
+
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(outputs, y)
+
+    def points(self, answers: Floats, y: Labels) -> Bools:
+        right: Bools = self.decisions(answers) == y
+        return right
+
+    def decisions(self, answers: Floats) -> Ints:
+        chosen: Ints = answers.argmax(axis=1).astype(np.int16)
+        return chosen
+
+
+class Regressing(Task):
+    """One standardised number, squared error, and minus the relative error in the label's own units."""
+
+    metric = "neg-mape"
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        return nn.functional.mse_loss(outputs[:, 0], y)
+
+    def points(self, answers: Floats, y: Labels) -> Floats:
+        wide, spread = y.astype(np.float64), self.schema.label_spread
+        errors: Floats = (answers[:, 0] - wide) * spread / (wide * spread + self.schema.label_mean)
+        return -np.abs(errors)
+
+
+def task_of(schema: Schema, config: RunConfig) -> Task:
+    """The task that data with this schema sets."""
+    return (Classifying if schema.classes else Regressing)(schema, config)
