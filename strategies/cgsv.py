@@ -11,13 +11,14 @@ from fedfair.valuation import largest_entries
 
 from .masked import LengthOptions
 from .members import spread
+from .screening import Screen, ScreenOptions
 from .valuing import AccuracyOptions, Choice, Valuer
 
 
 class CGSV(Strategy):
     """The more a client's updates agree with the aggregate, the more of the aggregate it gets."""
 
-    class Options(AccuracyOptions, LengthOptions):
+    class Options(AccuracyOptions, ScreenOptions, LengthOptions):
         valuation: Choice = "cosine"
         """cosine is the paper's approximation; also auto, exact, sampled, pasf, dot, loo and accuracy."""
         memory: float = Field(0.95, ge=0, lt=1)
@@ -30,12 +31,13 @@ class CGSV(Strategy):
     options: Options
 
     def setup(self) -> None:
+        self.screen = Screen(self)
         self.valuer = Valuer(self, self.options.valuation, self.clients)
         self.model = self.federation.initial
         self.importance = np.zeros(self.clients)
 
     def decide(self, round_: Round) -> Decision:
-        options, members = self.options, round_.clients
+        options, members, round_ = self.options, round_.clients, self.screen(round_)
 
         # 1. Normalise and aggregate.
         updates = options.scaled(round_.updates, self.federation.config.decay(round_.number))

@@ -12,6 +12,7 @@ from fedfair.valuation import same_length, settled_p_value
 from fedfair.vectors import Ints
 
 from .members import draw, quota
+from .screening import Screen, ScreenOptions
 from .valuing import AccuracyOptions, Choice, Valuer
 
 _PAPER_BETA = 1 / 150
@@ -21,7 +22,7 @@ _WIDEST_ODDS = 10
 class Sync(Strategy):
     """Value everyone under FedAvg; then the more a client is worth, the more often it gets the global model."""
 
-    class Options(AccuracyOptions):
+    class Options(AccuracyOptions, ScreenOptions):
         valuation: Choice = "auto"
         """auto, exact, sampled and pasf solve the cosine game; also cosine, dot, loo and accuracy."""
         normalise: bool = True
@@ -44,6 +45,7 @@ class Sync(Strategy):
     options: Options
 
     def setup(self) -> None:
+        self.screen = Screen(self)
         self.valuer = Valuer(self, self.options.valuation, self.clients)
         self.model = self.federation.initial
         self.history = np.empty((0, self.clients))
@@ -55,6 +57,7 @@ class Sync(Strategy):
         return self.drawn
 
     def decide(self, round_: Round) -> Decision:
+        round_ = self.screen(round_)
         return self._value(round_) if self.valuing else self._sample(round_)
 
     def _value(self, round_: Round) -> Decision:

@@ -4,7 +4,7 @@ from fedfair.valuation.games import Game, validation_game
 from fedfair.valuation.samplers import Sampler, Truncation, Valuation, check_sampler, game_values
 from fedfair.valuation.shapley import Method, choose_method, shapley_values
 from fedfair.valuation.stopping import settled_p_value
-from fedfair.valuation.updates import largest_entries, lengths, same_length
+from fedfair.valuation.updates import largest_entries, lengths, relatedness, same_length
 
 __all__ = [
     "Game",
@@ -17,6 +17,7 @@ __all__ = [
     "game_values",
     "largest_entries",
     "lengths",
+    "relatedness",
     "same_length",
     "settled_p_value",
     "shapley_values",

@@ -44,3 +44,17 @@ def largest_entries(update: Vector, shares: Floats, tensor_sizes: Sequence[int])
                 part[np.flatnonzero(magnitudes == least)[-surplus:]] = 0
     rows = list(rewards)
     return [rows[index] for index in which]
+
+
+def relatedness(updates: Floats, others: Floats) -> Floats:
+    """Updates × others: the covariance of their entries' signs, in standard errors.
+
+    Noise, however large or lopsided, stays within a few of 0. Updates trained for one task lie far outside.
+    """
+    rows, columns = np.sign(updates), np.sign(others)
+    for signs in (rows, columns):
+        signs -= signs.mean(axis=1, keepdims=True)
+    agreement = rows @ columns.T
+    variance = np.square(rows, out=rows) @ np.square(columns, out=columns).T
+    ratios: Floats = agreement / np.sqrt(np.maximum(variance, 1))
+    return ratios
