@@ -7,8 +7,10 @@ from functools import partial
 
 from fedfair.api.planning import client_class, options_of, strategy_class
 from fedfair.clients.base import Site
+from fedfair.clients.dqn import suited
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Dataset, Examples
+from fedfair.data.games import split_game
 from fedfair.data.split import split, stream_slice
 from fedfair.errors import blaming
 from fedfair.federation import Federation, Strategy
@@ -32,7 +34,7 @@ class Arena:
     """One split of one data set, ready for any strategy to play on."""
 
     def __init__(self, dataset: Dataset, config: RunConfig, pool: Executor) -> None:
-        self.split = data = split(dataset, config)
+        self.split = data = (split_game if dataset.schema.game else split)(dataset, config)
         self._task = task = task_of(data.schema, config)
         self.metric = task.metric
         shape, vocabulary = data.inputs["shape"], data.schema.vocabulary
@@ -78,11 +80,12 @@ class Arena:
 
     def grid(self, config: RunConfig, *, pooled: bool = False) -> LocalGrid:
         """Fresh clients of the kinds that `config` names. If `pooled`, the first has everyone's data."""
-        kinds = {spec: client_class(spec) for spec in set(config.kinds)}
+        kinds = {spec: suited(client_class(spec), self.split.schema) for spec in set(config.kinds)}
         options = {spec: options_of(kind, spec, config) for spec, kind in kinds.items()}
         shards = self.split.shards
         if pooled:
-            shards = [replace(shards[0], parts=tuple(shards)), *shards[1:]]
+            pool = Examples.join([shard.pool for shard in shards])
+            shards = [replace(shards[0], parts=tuple(shards), pool=pool), *shards[1:]]
         sites = [
             Site(client, kinds[spec], shard, self.split.schema, self.trainer, config, options[spec])
             for client, (spec, shard) in enumerate(zip(config.kinds, shards, strict=True))

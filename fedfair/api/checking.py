@@ -5,19 +5,39 @@ from fedfair.data.dataset import Dataset
 from fedfair.data.partitions import BY_SIZE, PARTITIONS
 from fedfair.errors import InputError
 
+_MOST_STEPS = 10_000_000
+
 
 def check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
     """Raise `InputError` unless `config` can run on `dataset`, which has `rows` rows for clients."""
     _check_partition(config, dataset)
     _check_counts(config, rows)
-    _check_lists(config)
-    if config.momentum and config.optimizer != "sgd":
-        raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out, or set optimizer=sgd.")
+    _check_clients(config)
+    if config.rl is not None:
+        raise InputError(f"The section rl is for games, and {config.dataset} is not one. Leave it out.")
     if config.pool_share and dataset.in_time_order:
         raise InputError(
             f"{config.dataset} is a time series, so a pool to acquire from would hold the future. "
             "Leave out pool_share and acquiring clients."
         )
+
+
+def check_game(config: RunConfig) -> None:
+    """Raise `InputError` unless `config` can run on a game."""
+    assert config.rl is not None
+    for given, fault in (
+        (config.partition not in BY_SIZE, f"deal by {config.partition}. Use the partition {' or '.join(BY_SIZE)}"),
+        (config.examples, "count. Leave out --examples, and set rl.steps"),
+        (config.stream.slices, "cut into slices: play is a stream already. Leave out stream.slices"),
+        (config.pool_share, "acquire. Leave out pool_share and acquiring clients"),
+    ):
+        if given:
+            raise InputError(f"{config.dataset} is a game, and has no rows to {fault}.")
+    if (steps := config.rl.steps * config.clients) > _MOST_STEPS:
+        raise InputError(
+            f"A round would have {steps:,} steps, and may have {_MOST_STEPS:,}. Lower rl.steps or --clients."
+        )
+    _check_clients(config)
 
 
 def _check_partition(config: RunConfig, dataset: Dataset) -> None:
@@ -59,13 +79,15 @@ def _check_counts(config: RunConfig, rows: int) -> None:
         raise InputError(f"{examples:,} examples cannot fill {slices:,} slices. Lower stream.slices.")
 
 
-def _check_lists(config: RunConfig) -> None:
+def _check_clients(config: RunConfig) -> None:
+    if config.momentum and config.optimizer != "sgd":
+        raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out, or set optimizer=sgd.")
     if len(config.mix) > config.clients:
         raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
-    for section in ("noise", "drift"):
-        for key, value in getattr(config, section):
+    for section in ("noise", "drift", "rl"):
+        for key, value in getattr(config, section) or ():
             if isinstance(value, tuple) and len(value) != config.clients:
                 raise InputError(
-                    f"{section}.{key} lists {len(value)} shares for {config.clients} clients. "
+                    f"{section}.{key} lists {len(value)} {'numbers' if section == 'rl' else 'shares'} for {config.clients} clients. "
                     "Give one each, or one number."
                 )

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from fedfair import plugins
-from fedfair.api.checking import check_fit
+from fedfair.api.checking import check_fit, check_game
 from fedfair.clients.base import Client
+from fedfair.clients.dqn import suited
 from fedfair.config.base import Settings
 from fedfair.config.recipes import recipe
 from fedfair.config.run import RunConfig
@@ -141,7 +142,7 @@ def _check_sections(config: RunConfig, grid: Grid) -> None:
         owners |= {plugins.short_name(spec): find(spec) for spec in [*named, *specs]}
     for name in config.options:
         if name not in owners:
-            own = [key for key, value in config if isinstance(value, Settings)]
+            own = ["rl", *(key for key, value in config if isinstance(value, Settings))]
             known = {*own, *owners, *plugins.installed("strategy"), *plugins.installed("client")}
             raise unknown("section of settings", name, sorted(known))
         options_of(owners[name], name, config)
@@ -150,25 +151,35 @@ def _check_sections(config: RunConfig, grid: Grid) -> None:
 def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
     """`given` over the defaults that follow from the data, checked against what the data holds."""
     asked = RunConfig.from_toml(given)
-    rows = len(hold_out(dataset, asked).train)
-    defaults = recipe(asked.dataset, dataset.kind, given.get("model"), given.get("optimizer"))
-    defaults["examples"] = min(rows, defaults.get("examples", rows))
+    values = merged(recipe(asked.dataset, dataset.kind, given.get("model"), given.get("optimizer")), given)
+    if dataset.schema.game:
+        check_game(config := RunConfig.from_toml(values))
+    else:
+        rows = len(hold_out(dataset, asked).train)
+        values = merged(values, _by_rows(given, dataset, rows, values.get("examples", rows)))
+        check_fit(config := RunConfig.from_toml(values), dataset, rows)
+    return {"eval_every": max(1, round(config.rounds / _CURVE_POINTS))} | values
+
+
+def _by_rows(given: dict[str, Any], dataset: Dataset, rows: int, usual: int) -> dict[str, Any]:
+    """The defaults that follow from the rows, their sites and a stream, where nothing else is given."""
+    asked = RunConfig.from_toml(given)
+    defaults: dict[str, Any] = {"examples": min(rows, usual or rows)}
     if slices := asked.stream.slices:
         if slices == 1:
             raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")
         defaults |= {"examples": rows, "lr_decay": 1.0, "rounds": slices - 1, "eval_every": 1}
     if dataset.sites is not None and given.get("partition") not in PARTITIONS:
         defaults |= {"partition": "files", "clients": len(dataset.site_names)}
-    values = merged(defaults, given)
-    config = RunConfig.from_toml(values)
-    check_fit(config, dataset, rows)
-    return {"eval_every": max(1, round(config.rounds / _CURVE_POINTS))} | values
+    return {key: value for key, value in defaults.items() if key not in given}
 
 
 def _complete(values: dict[str, Any], dataset: Dataset) -> RunConfig:
     """One run's config, with its plug-ins' sections in full, and paths that hold from any folder."""
     config = RunConfig.from_toml(values)
-    clients = [(client_class(spec), spec) for spec in dict.fromkeys([config.client, *config.mix])]
+    clients = [
+        (suited(client_class(spec), dataset.schema), spec) for spec in dict.fromkeys([config.client, *config.mix])
+    ]
     for client, _ in clients:
         client.check(dataset.schema, config)
     used: Sequence[tuple[Any, str]] = [(strategy_class(config.strategy), config.strategy), *clients]

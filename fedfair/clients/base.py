@@ -86,13 +86,17 @@ class Client:
 
     def fit(self, model: Vector, *, epochs: int | None = None) -> Vector:
         """`model` after local training on `examples()`, at this round's learning rate."""
+        return self.descend(model, self.examples(), epochs)
+
+    def descend(self, model: Vector, data: Examples, epochs: int | None = None) -> Vector:
+        """`model` after passes over `data` with this client's loss and optimiser."""
         optimiser = self.trainer.optimiser
         if not hasattr(self, "_steps"):
             self._moments: Floats = np.zeros((optimiser.moments, len(model)), dtype=np.float32)
             self._steps: int = 0
         fitted = self.trainer.fit(
             Fitted(model, self._moments, self._steps),
-            self.examples(),
+            data,
             loss=self.loss,
             lr=self.config.lr * self.config.decay(self.round),
             epochs=epochs or self.config.epochs,

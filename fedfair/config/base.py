@@ -1,7 +1,7 @@
 """The base of all settings: strict about keys, and clear about what is wrong."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -32,7 +32,8 @@ class Settings(BaseModel):
                 known = (".".join([*path, name]) for name in group.model_fields)
                 return unknown("setting", ".".join([*path, key]), known)
             path = [*path, key]
-            inner = group.model_fields[key].annotation
+            annotation = group.model_fields[key].annotation
+            inner = next(iter(get_args(annotation)), annotation)  # a section may be optional
             if not (isinstance(inner, type) and issubclass(inner, Settings)):
                 break
             group = inner

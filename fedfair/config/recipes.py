@@ -4,16 +4,32 @@ from typing import Any, Literal
 
 from fedfair.config.sources import merged
 
-Kind = Literal["digits", "pictures", "features", "text", "load", "order-book"]
-"""Grey 28×28 images; other images; rows of numbers, tables included; sentences; and the two time series."""
+Kind = Literal["digits", "pictures", "scans", "features", "text", "load", "order-book", "control", "frames"]
+"""Grey 28×28 images; other images; MedMNIST; rows of numbers, tables included; sentences; the two time series;
+and games whose states are rows of numbers, or screens."""
+
+_GAME = {"clients": 5, "partition": "uni", "optimizer": "adam"}
+_ATARI = {  # the ICML'23 authors' settings
+    "steps": 2_000, "warm_up": 10_000, "replay": 100_000, "epsilon": 0.1, "exploring": 85,
+    "train_every": 2, "target_every": 2_000, "lookahead": 1, "episodes": 5, "longest": 27_000,
+}
+
+
+def _gamma(length: float) -> dict[str, Any]:
+    """Γ, for each rule that scales updates to one length."""
+    return {name: {"gamma": length} for name in ("cgsv", "eci", "dw", "rr", "eu")}
+
 
 _BY_KIND: dict[Kind, dict[str, Any]] = {
     "digits": {"model": "cnn", "rounds": 60},
     "pictures": {"model": "cnn", "rounds": 60, "batch_size": 64},
+    "scans": {"model": "cnn", "rounds": 20, "clients": 5, "examples": 10_000, "optimizer": "adam", "batch_size": 16},
     "features": {"model": "logistic", "rounds": 30},
     "text": {"model": "cnn", "rounds": 10, "clients": 5, "examples": 8_000, "optimizer": "adam", "batch_size": 128},
     "load": {"model": "mlp", "rounds": 30, "batch_size": 64, "optimizer": "adam"},
     "order-book": {"model": "mlp", "rounds": 30, "batch_size": 64, "optimizer": "adam"},
+    "control": _GAME | {"model": "mlp", "rounds": 20, "batch_size": 128, "rl": {}},
+    "frames": _GAME | {"model": "cnn", "rounds": 600, "lr": 2e-5, "lr_decay": 1.0, "rl": _ATARI},
 }
 _BY_DATASET: dict[str, dict[str, Any]] = {  # `examples` holds outside streams, and as far as the rows reach
     "mnist-sample": {"model": "mlp", "rounds": 30, "examples": 6_000},
@@ -22,7 +38,7 @@ _BY_DATASET: dict[str, dict[str, Any]] = {  # `examples` holds outside streams, 
     "cifar10": {"examples": 20_000},
 }
 _BY_MODEL: dict[tuple[Kind, str], dict[str, Any]] = {
-    ("digits", "cnn"): {"lr": 0.15, "cgsv": {"gamma": 0.5}},
+    ("digits", "cnn"): {"lr": 0.15, **_gamma(0.5)},
     ("digits", "mlp"): {"lr": 0.1},
     ("digits", "logistic"): {"lr": 0.03},
     ("pictures", "cnn"): {"lr": 0.1},
@@ -33,6 +49,9 @@ _BY_MODEL: dict[tuple[Kind, str], dict[str, Any]] = {
     ("text", "cnn"): {"lr": 0.002},
     ("text", "mlp"): {"lr": 0.001},
     ("text", "logistic"): {"lr": 0.01},
+    ("load", "mlp"): {"lr": 0.003},
+    ("load", "logistic"): {"lr": 0.03},
+    ("control", "mlp"): {"lr": 0.003},
 }
 _SAFE_RATES = {"sgd": 0.05, "adam": 0.001}
 """For a user's model, and for an optimiser other than the recipe's."""

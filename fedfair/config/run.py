@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 from fedfair.config.acquire import GapMetric
 from fedfair.config.base import Settings
+from fedfair.config.rl import RL
 from fedfair.config.table import TableSettings, Texts
 
 MOST_CLIENTS = 100_000
@@ -98,6 +99,8 @@ class RunConfig(TableSettings):
     """The rows that scores come from. Choose settings on validation, and report on test."""
     standalone: bool = True
     """Train each client alone too, as the baseline for fairness and gains."""
+    leave: Texts = ()
+    """Members, by name or number, or all: the run is repeated without each, to show what the others would lose."""
     runtime: Literal["local"] = "local"
     """Where clients run."""
     workers: PositiveInt | Literal["auto"] = "auto"
@@ -107,6 +110,7 @@ class RunConfig(TableSettings):
     stream: Stream = Stream()
     noise: Noise = Noise()
     drift: Drift = Drift()
+    rl: RL | None = None
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
     """Each strategy's and client's own section, such as [cgsv]."""
 

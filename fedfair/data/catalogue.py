@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fedfair.config.run import RunConfig
 from fedfair.config.table import TableSettings
-from fedfair.data import images, medmnist, series, tables, text
+from fedfair.data import games, images, medmnist, series, tables, text
 from fedfair.data.arrays import read_npz
 from fedfair.data.dataset import Dataset, Encoding, Schema
 from fedfair.data.download import data_folder
@@ -23,8 +23,10 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
     "electricity": series.electricity,
     "hft": series.hft,
 }
-NAMED = {name: read.__doc__ or "" for name, read in _READERS.items()} | medmnist.NAMED | tables.NAMED
+NAMED = {name: read.__doc__ or "" for name, read in _READERS.items()}
+NAMED |= medmnist.NAMED | games.NAMED | tables.NAMED
 _READERS |= {name: partial(medmnist.read, name) for name in medmnist.NAMED}
+_READERS |= {name: partial(games.read, name) for name in games.NAMED}
 
 
 def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:

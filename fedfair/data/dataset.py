@@ -52,6 +52,8 @@ class Schema:
     label_mean: float = 0.0
     label_spread: float = 1.0
     """A regression label y stands for label_mean + label_spread · y."""
+    game: str = ""
+    """The name of the game, where clients play and hold no rows."""
 
 
 @dataclass(frozen=True)

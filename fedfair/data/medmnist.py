@@ -33,4 +33,4 @@ def read(name: str, folder: Path) -> Dataset:
         dataset = read_npz(subset, notes=(note,))
     else:
         dataset = read_npz(*Source(f"{ADDRESS}/{name}.npz", f"md5:{SETS[name][1]}").fetch(name, folder))
-    return replace(dataset, further_scores=True)
+    return replace(dataset, kind="scans", further_scores=True)

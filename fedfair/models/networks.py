@@ -15,13 +15,15 @@ from fedfair.models.fused import FusedDigits
 from fedfair.models.text import TextCNN
 
 _SMALLEST_SIDE = 16
-_HIDDEN: dict[Kind, tuple[int, ...]] = {"load": (100, 50), "order-book": (128, 64)}
+_HIDDEN: dict[Kind, tuple[int, ...]] = {"load": (100, 50), "order-book": (128, 64), "control": (64, 64)}
 
 
-def cnn(shape: tuple[int, ...], classes: int, vocabulary: int = 0) -> nn.Module:
-    """The papers' network for the input: for text, for grey 28×28 images, or for other images."""
+def cnn(shape: tuple[int, ...], classes: int, kind: Kind = "pictures", vocabulary: int = 0) -> nn.Module:
+    """The papers' network for the input: text, Atari frames, grey 28×28 images, or other images."""
     if vocabulary:
         return TextCNN(vocabulary, classes)
+    if kind == "frames":
+        return _atari_cnn(shape[0], classes)
     if len(shape) != 3 or min(shape[1:]) < _SMALLEST_SIDE:
         raise InputError(
             f"cnn needs images of at least {_SMALLEST_SIDE}×{_SMALLEST_SIDE}, and an example has shape {shape}. "
@@ -31,7 +33,7 @@ def cnn(shape: tuple[int, ...], classes: int, vocabulary: int = 0) -> nn.Module:
 
 
 def mlp(shape: tuple[int, ...], classes: int, kind: Kind = "features") -> nn.Module:
-    """One hidden layer of 64 ReLU units; for the time series, the paper's two layers."""
+    """One hidden layer of 64 ReLU units; two layers for the time series, as in the paper, and for CartPole."""
     widths = (prod(shape), *_HIDDEN.get(kind, (64,)))
     hidden = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU())]
     return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(widths[-1], classes))
@@ -56,6 +58,21 @@ def _mnist_cnn(classes: int) -> nn.Module:
         nn.Linear(256, 200),
         nn.Tanh(),
         nn.Linear(200, classes),
+    )
+
+
+def _atari_cnn(frames: int, actions: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(frames, 32, 8, stride=4),
+        nn.ReLU(),
+        nn.Conv2d(32, 64, 4, stride=2),
+        nn.ReLU(),
+        nn.Conv2d(64, 64, 3),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(64 * 7 * 7, 512),
+        nn.ReLU(),
+        nn.Linear(512, actions),
     )
 
 

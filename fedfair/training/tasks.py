@@ -1,4 +1,4 @@
-"""All that differs between predicting a class and a number: the loss, and the points that a model earns."""
+"""All that differs between choosing a class, predicting a number and playing a game: the loss and the points."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -7,7 +7,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from fedfair.config.run import RunConfig
-from fedfair.data.dataset import Labels, Schema
+from fedfair.data.dataset import Inputs, Labels, Schema
+from fedfair.data.games import GAMES
+from fedfair.training.playing import episode_returns, greedy
 from fedfair.training.trainer import Trainer
 from fedfair.vectors import Bools, Floats, Ints, Vector
 
@@ -34,7 +36,7 @@ class Task(ABC):
     def points(self, answers: Floats, y: Labels) -> Floats | Bools:
         """What each answer earns."""
 
-    def answers(self, trainer: Trainer, model: Vector, x: Floats) -> Floats:
+    def answers(self, trainer: Trainer, model: Vector, x: Inputs) -> Floats:
         """What `model` makes of scored examples, one row each."""
         return trainer.logits(model, x)
 
@@ -82,6 +84,28 @@ class Regressing(Task):
         return -np.abs(errors)
 
 
+class Playing(Task):
+    """One value an action. A scored example is an episode's seed, and earns the return of greedy play."""
+
+    metric = "return"
+
+    @property
+    def outputs(self) -> int:
+        return GAMES[self.schema.game].actions
+
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """Huber's loss. A row of `y` holds an action, and the target for its value."""
+        return nn.functional.huber_loss(outputs.gather(1, y[:, :1].long()), y[:, 1:])
+
+    def answers(self, trainer: Trainer, model: Vector, x: Inputs) -> Floats:
+        assert self.config.rl is not None
+        game = GAMES[self.schema.game]
+        return episode_returns(game, greedy(game, trainer, model), x, self.config.rl.longest)
+
+    def points(self, answers: Floats, y: Labels) -> Floats:
+        return answers
+
+
 def task_of(schema: Schema, config: RunConfig) -> Task:
     """The task that data with this schema sets."""
-    return (Classifying if schema.classes else Regressing)(schema, config)
+    return (Playing if schema.game else Classifying if schema.classes else Regressing)(schema, config)
