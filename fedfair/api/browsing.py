@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from fedfair import plugins
+from fedfair.config.preset import preset_names, read_preset
 from fedfair.data.catalogue import NAMED
 from fedfair.data.partitions import BY_SITE, PARTITIONS
 from fedfair.errors import InputError
@@ -15,12 +16,15 @@ from fedfair.results.acquisition import Acquisition, load_acquisition
 from fedfair.results.acquisition_report import write_report
 from fedfair.results.folders import Comparison, Run, read_comparison, read_run, read_summary, write_comparison
 from fedfair.results.reports import write_comparison_report, write_run_report
+from fedfair.results.reproduction_exports import write_exports
+from fedfair.results.reproduction_figures import Reproduction, read_reproduction
 
-Results = Run | Comparison | Acquisition
+Results = Run | Comparison | Acquisition | Reproduction
 _READERS: dict[str, Callable[[Path], Results]] = {
     "run": read_run,
     "comparison": read_comparison,
     "acquisition": load_acquisition,
+    "reproduction": read_reproduction,
 }
 
 
@@ -37,6 +41,8 @@ def report(folder: str | Path) -> Results:
     with _reading(results.path):
         if isinstance(results, Acquisition):
             write_report(results)
+        elif isinstance(results, Reproduction):
+            write_exports(results)
         elif isinstance(results, Run):
             write_run_report(results)
         else:
@@ -59,6 +65,7 @@ def available() -> pd.DataFrame:
         "data sets": NAMED,
         "partitions": {name: getdoc(deal) for name, deal in PARTITIONS.items()} | BY_SITE,
         "models": installed("model"),
+        "presets": {name: read_preset(name).title for name in preset_names()},
     }
     rows = [
         (kind, name, (text or "").partition("\n")[0]) for kind, each in kinds.items() for name, text in each.items()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fedfair import __version__
-from fedfair.cli import acquire, browse, simulate
+from fedfair.cli import acquire, browse, reproduce, simulate
 from fedfair.errors import InputError, RunError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(simulate.run)
 app.command()(simulate.compare)
 app.command()(acquire.acquire)
+app.command()(reproduce.reproduce)
 app.command()(browse.report)
 app.command("list")(browse.list_choices)
 

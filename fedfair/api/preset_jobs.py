@@ -1,0 +1,179 @@
+"""From a preset's cells to checked work. A job is the unfinished runs of one column and seed."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from fedfair import plugins
+from fedfair.api.planning import Plan, options_of, plan_comparison, strategy_class
+from fedfair.api.running import Callback, carry_out
+from fedfair.config.preset import Preset, Values
+from fedfair.config.run import RunConfig
+from fedfair.config.sources import gather, merged
+from fedfair.data.catalogue import load_dataset
+from fedfair.errors import InputError, RunError, described
+from fedfair.results.files import write_json
+from fedfair.results.folders import FORMAT, claim, is_finished
+from fedfair.results.metrics import defined
+from fedfair.results.reproduction import Cell
+
+
+class Measure(Protocol):
+    """What runs the cells of one column, in a preset that is no federation."""
+
+    def __init__(self, settings: Values) -> None:
+        """Check the settings, or raise `InputError`."""
+
+    def load(self) -> None:
+        """Read the data, or raise `InputError`."""
+
+    def __call__(self, method: str, seed: int) -> Values:
+        """One run's figures."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Runs that share a baseline."""
+
+    cells: list[Cell]
+    seed: int
+    play: Callable[[list[Cell], Callback | None], object]
+    """Runs the given cells in their order."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.cells[0].column}, seed {self.seed}: {', '.join(cell.row for cell in self.cells)}"
+
+    def run(self, on_round: Callback | None) -> None:
+        """Note a failure in its cell, and go on with the rest."""
+        left = self._unfinished(self.cells)
+        while left:
+            try:
+                self.play(left, on_round)
+                return
+            except OSError:  # a full disk fails every cell alike
+                raise
+            except Exception as error:
+                tried, left = left, self._unfinished(left)
+                done = [cell for cell in tried if cell not in left]
+                # A run's folder is made as it begins. Without one, the last run failed in writing its report.
+                began = left and (not done or left[0].folder(self.seed).exists())
+                failed = left.pop(0) if began else done[-1]
+                reason = str(error) if isinstance(error, InputError | RunError) else f"{described(error)}."
+                failed.failed[failed.folder(self.seed).name] = reason
+                failed.save()
+
+    def _unfinished(self, cells: list[Cell]) -> list[Cell]:
+        return [cell for cell in cells if not is_finished(cell.folder(self.seed))]
+
+
+def jobs_for(preset: Preset, cells: list[Cell], machine: Values) -> list[Job]:
+    """The work that is left, first seeds first. A cell whose data is missing is marked as skipped."""
+    groups = defaultdict(list)
+    for cell in cells:
+        settings = _settings(preset, cell)
+        seeds = range(first := _first_seed(settings), first + cell.seeds)
+        if not cell.skipped and not all(is_finished(cell.folder(seed)) for seed in seeds):
+            shared = {k: v for k, v in settings.items() if not (isinstance(v, dict) and k in method_sections(preset))}
+            groups[cell.column, json.dumps(shared, sort_keys=True)].append(cell)
+    jobs: list[Job] = []
+    for (column, text), group in groups.items():
+        settings = json.loads(text) | machine
+        try:
+            jobs += (_measured if preset.measure else _federated)(preset, group, settings)
+        except InputError as error:
+            if not (reason := missing_data(preset, settings)):
+                raise InputError(f"In the column {column}: {error}") from error
+            for cell in group:
+                cell.skipped = reason
+    return sorted((job for job in jobs if job.cells), key=lambda job: job.seed)
+
+
+def missing_data(preset: Preset, settings: Values) -> str:
+    """Why a column's data cannot be read, if it cannot."""
+    load = _measure(preset)(settings).load if preset.measure else partial(load_dataset, RunConfig.from_toml(settings))
+    try:
+        load()
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def method_sections(preset: Preset) -> set[str]:
+    """The sections of the settings that each concern one method alone."""
+    return {*(plugins.short_name(preset.method(row)) for row in preset.rows), *plugins.installed("strategy")}
+
+
+def _settings(preset: Preset, cell: Cell) -> Values:
+    return merged(preset.settings_of(cell.column), gather(None, {"set": cell.changes}))
+
+
+def _first_seed(settings: Values) -> int:
+    return RunConfig.parse({"seed": settings.get("seed", 0)}).seed
+
+
+def _due(cells: list[Cell], number: int, seed: int) -> list[Cell]:
+    """The cells that still need their seed `number`, counted from 0."""
+    return [cell for cell in cells if number < cell.seeds and not is_finished(cell.folder(seed))]
+
+
+def _federated(preset: Preset, cells: list[Cell], settings: Values) -> Iterator[Job]:
+    strategies = list(dict.fromkeys(preset.method(cell.row) for cell in cells))
+    seeds = max(cell.seeds for cell in cells)
+    plans, _ = plan_comparison(settings | {"strategy": strategies, "seeds": seeds})
+    if len(plans) != seeds:
+        raise InputError("A column has one partition and one kind of client. Use `fedfair compare` for several.")
+
+    def configured(plan: Plan, cell: Cell) -> RunConfig:
+        """The plan's config for the cell's strategy, with the cell's own section."""
+        spec = preset.method(cell.row)
+        config, name = plan.configs[strategies.index(spec)], plugins.short_name(spec)
+        given = RunConfig.from_toml(_settings(preset, cell)).options.get(name, {})
+        own = config.options[name] | given | preset.rows[cell.row].options
+        asked = config.model_copy(update={"options": {name: own}})
+        checked = options_of(strategy_class(spec), spec, asked).model_dump(mode="json", exclude_none=True)
+        return config.model_copy(update={"options": config.options | {name: checked}})
+
+    def play(plan: Plan, left: list[Cell], on_round: Callback | None) -> None:
+        configs = [configured(plan, cell) for cell in left]
+        carry_out([(replace(plan, configs=configs), [cell.folder(configs[0].seed) for cell in left])], on_round)
+
+    # In the order of play, so that a failure is that of the first unfinished cell.
+    cells = sorted(cells, key=lambda cell: not trains_alone(configured(plans[0], cell)))
+    for number, plan in enumerate(plans):
+        seed = plan.configs[0].seed
+        yield Job(_due(cells, number, seed), seed, partial(play, plan))
+
+
+def trains_alone(config: RunConfig) -> bool:
+    return config.strategy == "standalone" or strategy_class(config.strategy).needs_standalone
+
+
+def _measured(preset: Preset, cells: list[Cell], settings: Values) -> Iterator[Job]:
+    measure = _measure(preset)(settings)
+    measure.load()
+
+    def play(seed: int, left: list[Cell], _: Callback | None) -> None:
+        for cell in left:
+            method = preset.method(cell.row)
+            config = _settings(preset, cell) | {"method": method, "seed": seed}
+            folder: Path = claim(cell.folder(seed), "", config, resume=True)
+            write_json(folder / "summary.json", {"format": FORMAT, "kind": "measure"} | defined(measure(method, seed)))
+
+    for number in range(max(cell.seeds for cell in cells)):
+        seed = _first_seed(settings) + number
+        yield Job(_due(cells, number, seed), seed, partial(play, seed))
+
+
+def _measure(preset: Preset) -> type[Measure]:
+    module, _, name = preset.measure.partition(":")
+    try:
+        found: Any = getattr(import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"The preset's measure {preset.measure} cannot be loaded: {error}.") from error
+    return found  # type: ignore[no-any-return]

@@ -1,0 +1,140 @@
+"""What is derived from a reproduction's runs: results.md, results.csv, results.tex, figures and report.html."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fedfair.results.files import write_csv, write_json, write_text
+from fedfair.results.metrics import interval
+from fedfair.results.page import figure, write_page
+from fedfair.results.reproduction_figures import Reproduction, by_seed
+from fedfair.results.reproduction_text import LEGEND, LETTERS, Sheet, Text, as_text
+
+_RAISED = re.compile(f" ?([{''.join(LETTERS)}˒]+)")
+_LATEX = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "–": "--",
+    "[": "{[}",
+    "]": "{]}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    "−": "$-$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "β": r"$\beta$",
+    "τ": r"$\tau$",
+    "ε": r"$\varepsilon$",
+    "Γ": r"$\Gamma$",
+}
+
+
+def write_exports(reproduction: Reproduction) -> None:
+    """Write every export, and then the summary."""
+    folder, text = reproduction.path, as_text(reproduction)
+    pictures = {sheet.name: list(_pictures(reproduction, sheet.name)) for sheet in text.sheets}
+    for name, source, _ in (picture for group in pictures.values() for picture in group):
+        write_text(folder / f"{name}.svg", b64decode(source.partition(",")[2]).decode())
+    write_text(folder / "results.md", markdown(text))
+    write_text(folder / "results.tex", latex(text))
+    write_csv(folder / "results.csv", reproduction.table)
+    reports = {
+        f"{row}, {column}": [t.path.relative_to(folder) for t in cell.trials if (t.path / "report.html").exists()]
+        for (row, column), cell in reproduction.holdings.shown.items()
+    }
+    reports = {cell: paths for cell, paths in reports.items() if paths}
+    write_page(
+        folder / "report.html", "reproduction.html", title=text.title, text=text, pictures=pictures, reports=reports
+    )
+    write_json(folder / "summary.json", reproduction.summary)
+
+
+def markdown(text: Text) -> str:
+    """A section that can be pasted into a page."""
+
+    def plain(words: str) -> str:
+        return re.sub(r"([\\`*|<]|(?<!\w)_|\](?=\())", r"\\\1", " ".join(words.split()))
+
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(map(plain, cells))} |"
+
+    blocks = [f"## {plain(text.title)}", *map(plain, text.opening)]
+    for sheet in text.sheets:
+        rule = "|:--|" + "--:|" * (sheet.cells.shape[1] - 1)
+        lines = [line(sheet.cells.columns), rule, *map(line, sheet.cells.to_numpy())]
+        blocks += [f"### {plain(sheet.title)}", plain(sheet.caption), "\n".join(lines)]
+    if notes := [f"{mark} {note}" for mark, note in text.notes.items()] + text.missing:
+        blocks += ["### Notes", "\n".join(f"- {plain(note)}" for note in notes)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def latex(text: Text) -> str:
+    """A floating table for each, with its own notes."""
+    comments = [text.title, "Needs the packages booktabs and adjustbox.", *text.missing]
+    head = "\n".join(f"% {' '.join(comment.split())}" for comment in comments)
+    return "\n\n".join([head, *(_latex_table(sheet, text) for sheet in text.sheets)]) + "\n"
+
+
+def _latex_table(sheet: Sheet, text: Text) -> str:
+    def plain(words: str) -> str:
+        escaped = " ".join(words.split()).translate(str.maketrans(_LATEX))
+        escaped = re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped).replace("$$", "$ $")
+        escaped = re.sub(r"(?<!\w)--(?=[a-z])", "-{}-", escaped)  # a flag, not a dash
+        return _RAISED.sub(lambda m: rf"\textsuperscript{{{''.join(LETTERS.get(c, ',') for c in m[1])}}}", escaped)
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(map(plain, cells)) + r" \\"
+
+    notes = [f"{mark}{note}" for mark, note in text.notes.items() if mark in sheet.marks]
+    warnings = text.opening[: text.opening.index(LEGEND) - 1]
+    return "\n".join(
+        [
+            r"\begin{table}\centering",
+            rf"\caption{{{plain(sheet.title)}. {plain(sheet.caption)}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{l{'r' * (sheet.cells.shape[1] - 1)}}}\toprule",
+            line(sheet.cells.columns) + r" \midrule",
+            *map(line, sheet.cells.to_numpy()),
+            r"\bottomrule\end{tabular}",
+            r"\end{adjustbox}",
+            rf"\par\smallskip\raggedright\footnotesize {' '.join(map(plain, [*warnings, LEGEND, *notes]))}",
+            r"\end{table}",
+        ]
+    )
+
+
+def _pictures(reproduction: Reproduction, name: str) -> Iterator[tuple[str, str, str]]:
+    """For each column of a table that is a figure: a file name, the image and its caption."""
+    preset = reproduction.holdings.preset
+    if preset.tables[name].plot:
+        for column in dict.fromkeys(entry.column.partition("@")[0] for entry in reproduction.entries[name]):
+            draw = partial(_plot, reproduction=reproduction, name=name, column=column)
+            yield f"{name}-{column}", figure(draw), f"{preset.columns[column].label}: means and 95% intervals."
+
+
+def _plot(axes: Axes, reproduction: Reproduction, name: str, column: str) -> None:
+    held = reproduction.holdings
+    table = held.preset.tables[name]
+    assert table.plot is not None
+    shown = table.figures[0]
+    pattern = re.compile(r"(\d+)".join(map(re.escape, shown.key.split("{at}"))))
+    for colour, row in enumerate(table.rows):
+        trials = held.shown[row, column].trials if (row, column) in held.shown else []
+        if points := sorted({int(found[1]) for t in trials for key in t.summary if (found := pattern.fullmatch(key))}):
+            mean, half = np.array([interval(by_seed(trials, shown, str(at))) for at in points]).T
+            axes.plot(points, mean, ".-", color=f"C{colour}", label=held.preset.rows[row].label)
+            axes.fill_between(points, mean - half, mean + half, color=f"C{colour}", alpha=0.12, lw=0)
+    stars = [e for e in reproduction.entries[name] if e.printed and e.column.startswith(f"{column}@")]
+    if stars:
+        places = [int(entry.column.partition("@")[2]) for entry in stars]
+        axes.plot(places, [entry.published[0] for entry in stars], "k*", ms=10, label="published")
+    axes.set(xlabel=table.plot.x, ylabel=table.plot.y, xscale="log" if table.plot.log else "linear")
+    axes.grid(axis="y", alpha=0.3)
+    axes.legend(fontsize=8, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
