@@ -23,6 +23,7 @@ from fedfair.acquisition import methods
 from fedfair.acquisition.gaps import gap, tally
 from fedfair.acquisition.influence import UNKNOWN, decisions, take_aim
 from fedfair.acquisition.neural import Linearised
+from fedfair.acquisition.outcome import compare
 from fedfair.acquisition.problem import Plan, Problem, Rows
 from fedfair.acquisition.tables import Study, prepare
 from fedfair.clients.acquiring import InfAcqClient
@@ -92,25 +93,30 @@ def _neural_effects(rows: Rows, privileged: int | None, count: int = 50) -> tupl
 def tables() -> Iterator[Row]:
     """What each method buys on held-out rows. A swing is a seed whose whole interval is past zero."""
     for name, budget in BUDGETS.items():
+        studies = [study_of(name, seed) for seed in SEEDS]
         cells = [(method, budget) for method in ("inf-acq", "one-shot", "random", "deepdiver")]
         for method, share in [*cells, ("inf-acq", LARGE_BUDGET), ("one-shot", LARGE_BUDGET)]:
-            summaries = [_acquired(name, method=method, budget=share, seed=seed) for seed in SEEDS]
-            runs = pd.json_normalize(summaries)
-            before, after = runs["before.gap"], runs["after.gap"]
-            swung = (before * runs["after.gap_low"] < 0) & (before * runs["after.gap_high"] < 0)
+            runs = pd.DataFrame([_acquired(study, method=method, budget=share) for study in studies])
             yield {
                 "table": name,
                 "method": method,
                 "budget": f"{share:.0%}",
-                "used": f"{(runs['acquired'] / runs['training_rows']).mean():.1%}",
-                **_change(before, after, runs["change.accuracy_change"]),
-                "swings": int(swung.sum()),
+                "used": f"{runs['used'].mean():.1%}",
+                **_change(runs["before"], runs["gap"], runs["accuracy_change"]),
+                "swings": int((runs["lead_high"] < 0).sum()),
             }
 
 
-def _acquired(name: str, **settings: Any) -> Row:
-    with TemporaryDirectory() as folder:
-        return fedfair.acquire(name, out=folder, **settings).summary
+def _acquired(study: Study, **settings: Any) -> Row:
+    """The last point of the curve that `fedfair acquire` draws."""
+    problem, rows = study.problem, study.held_out
+    plan = replace(study, settings=study.settings.model_copy(update=settings)).plan()
+    models = problem.model, problem.refit(plan.rows, plan.appraisal, problem.model)
+    before, after = (decisions(model.probabilities(rows.features)) for model in models)
+    return compare(before, after, rows, problem.privileged, problem.metric, study.settings.seed) | {
+        "before": gap(before, rows.labels == 1, rows.groups, problem.privileged),
+        "used": len(plan.rows) / len(study.train),
+    }
 
 
 def unlabelled() -> Iterator[Row]:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from fedfair import Decision, Replace, Round, Settings, Strategy
+from fedfair import Decision, Replace, Round, Strategy
 from fedfair.vectors import Floats, Vector
+
+from .screening import Screen, ScreenOptions
 
 _REVIEW_ROWS = 2_000
 _STEEPNESS = 20  # keeps an advance below the share that the settlement will find
@@ -16,7 +18,7 @@ _HALVINGS = 4
 class Assured(Strategy):
     """Each member gets a blend of the shared model and its own, as good as it deserves and never worse than its own."""
 
-    class Options(Settings):
+    class Options(ScreenOptions):
         equality: float = Field(0.7, ge=0, le=1)
         """0 rewards in proportion to contribution; 1 gives everyone the same."""
         focus: NonNegativeFloat = 4.0
@@ -32,18 +34,23 @@ class Assured(Strategy):
     def setup(self) -> None:
         self.model = self.federation.initial
         self.velocity = np.zeros_like(self.model)
-        self.keys = self.rng("keys").random(len(self.model), dtype=np.float32)
+        self.keys = (1 + self.rng("keys").permutation(len(self.model))) / len(self.model)
         self.shares: Floats = np.zeros(self.clients)
+        self.screen = Screen(self)
+        self.took_part = np.zeros(self.clients, dtype=bool)
 
     def decide(self, round_: Round) -> Decision:
         options, number, rounds = self.options, round_.number, self.federation.config.rounds
+        round_ = self.screen(round_)
+        self.took_part[round_.clients] |= round_.sizes > 0
 
         # 1. Review contributions, in rounds 1, 2, 4, 8, … and the last.
         # 2. Advance shares. A share never falls, as what a member has seen cannot be taken back.
         if number.bit_count() == 1 or number == rounds:
             self._review(None if number == rounds else _REVIEW_ROWS)
             trust = min(1, number / (options.probation * rounds))
-            self.shares = np.maximum(self.shares, trust * self.contributions ** (_STEEPNESS * (1 - options.equality)))
+            advances = trust * self.contributions ** (_STEEPNESS * (1 - options.equality))
+            self.shares = np.maximum(self.shares, advances * self.took_part)
 
         # 3. Aggregate.
         weights = round_.sizes * self.contributions[round_.clients] ** options.focus
@@ -58,17 +65,17 @@ class Assured(Strategy):
         """A contribution is what a member achieves alone, from 0 at the untrained model's score to 1 at the best's."""
         scores = self._scores([self.federation.initial, *self.alone], rows)
         self.untrained, self.own_scores = scores[0], scores[1:]
-        progress = np.maximum(self.own_scores - self.untrained, 0)
-        self.contributions = progress / progress.max() if progress.any() else np.ones(self.clients)
+        progress = np.maximum(self.own_scores - self.untrained, 0) * self.took_part
+        self.contributions = progress / progress.max() if progress.any() else self.took_part.astype(float)
 
     def _blends(self, shares: Floats) -> list[Vector]:
-        """The shared model where a parameter's key is under the member's share, and its own model elsewhere."""
-        return [np.where(self.keys < share, self.model, own) for share, own in zip(shares, self.alone, strict=True)]
+        """The shared model where a parameter's key is within the member's share, and its own model elsewhere."""
+        return [np.where(self.keys <= share, self.model, own) for share, own in zip(shares, self.alone, strict=True)]
 
     def _settle(self) -> tuple[list[Vector], dict[str, Floats]]:
         # 5. Raise each share until its blend scores what the member has earned.
         [shared_score] = self._scores([self.model])
-        earned = self.options.equality + (1 - self.options.equality) * self.contributions
+        earned = (1 - (1 - self.options.equality) * (1 - self.contributions)) * self.took_part
         targets = np.maximum(self.untrained + earned * (shared_score - self.untrained), self.own_scores)
         self.shares = np.where(earned < 1, self._shares_reaching(targets, shared_score), 1)
         models = self._blends(self.shares)

@@ -51,7 +51,10 @@ def _conditions(column: pd.Series, chosen: Bools) -> Iterator[tuple[str, Bools]]
         for value in column[chosen].value_counts().index[:5]:
             yield str(value), (column == value).to_numpy()
         return
+    lowest, highest = column.min(), column.max()
     for cut in column[chosen].dropna().quantile(_CUTS, interpolation="nearest").dropna().unique():
         is_date = isinstance(cut, pd.Timestamp)
-        yield f"{cut:%Y-%m-%d} or later" if is_date else f"{cut:.10g} or more", (column >= cut).to_numpy()
-        yield f"{cut:%Y-%m-%d} or earlier" if is_date else f"{cut:.10g} or less", (column <= cut).to_numpy()
+        value = f"{cut:%Y-%m-%d}" if is_date else f"{cut:.10g}"
+        above, below = ("later", "earlier") if is_date else ("more", "less")
+        yield value if cut == highest else f"{value} or {above}", (column >= cut).to_numpy()
+        yield value if cut == lowest else f"{value} or {below}", (column <= cut).to_numpy()

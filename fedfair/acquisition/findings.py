@@ -35,7 +35,7 @@ def ranked_rows(study: Study, plan: Plan) -> pd.DataFrame:
 def kinds_of_rows(study: Study, plan: Plan) -> list[str]:
     """Sentences on the rows to collect, by group and label."""
     table, pool = study.table, study.problem.pool
-    column = " & ".join(table.sensitive)
+    column = table.sensitive[0] if len(table.sensitive) == 1 else "the group"
     groups = [name if name.startswith(f"{column} ") else f"{column} is {name}" for name in table.group_names]
     bad, good = (f"{table.label} is {outcome}" for outcome in _outcomes(study))
     names = [
@@ -69,6 +69,11 @@ def cautions(study: Study, plan: Plan, after: Floats) -> list[str]:
     sizes = np.bincount(held_out.groups[held_out.groups >= 0], minlength=len(table.group_names))
     if small := [f"{name} ({n})" for name, n in zip(table.group_names, sizes, strict=True) if n < SMALLEST_GROUP]:
         notes.append(f"Under {SMALLEST_GROUP} held-out rows are in {listing(small)}: too few for a rate.")
+    if table.privileged is None and (measured := int((sizes >= SMALLEST_GROUP).sum())) > 2:
+        notes.append(
+            f"The widest gap among {measured} groups is above zero even by chance, and its interval does not "
+            "allow for that. Name a --privileged group for a gap that is centred on zero."
+        )
     if len(table.classes) > 2:
         notes.append(f"The model tells {_outcomes(study)[1]} from all other values of {table.label} together.")
     if after.min() == after.max():

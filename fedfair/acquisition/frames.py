@@ -34,7 +34,7 @@ class Names:
             values = _columns(groups, "pool's sensitive", len(frame), len(names))
             for name, (_, column) in zip(names, values.items(), strict=True):
                 frame[name] = column.array
-        return frame.assign(**{name: None for name in self.hidden if name not in frame})
+        return frame
 
 
 def as_source(data: Any, label: Any, sensitive: Any) -> tuple[Source, Names]:
@@ -42,6 +42,8 @@ def as_source(data: Any, label: Any, sensitive: Any) -> tuple[Source, Names]:
     if isinstance(data, str | Path):
         return data, Names(label, sensitive)
     frame, hidden = _frame(data, "data"), ()
+    if not isinstance(data, pd.DataFrame):  # a matrix's columns go by number
+        label, sensitive = (f"x{given}" if isinstance(given, int) else given for given in (label, sensitive))
     if _holds_values(label, frame):
         [label] = _join(frame, _columns(label, "label", len(frame), 1), "label")
     if _holds_values(sensitive, frame):

@@ -20,7 +20,7 @@ _PATIENCE = 10  # batches that fail to narrow the gap
 _STRIDE = 0.4  # the share of the gap that a batch aims to close
 
 
-def inf_acq(problem: Problem, budget: int, tolerance: float = 0.005) -> Plan:
+def inf_acq(problem: Problem, budget: int, tolerance: float = 0.01) -> Plan:
     """Acquire a small batch, refit and rank again, until the gap in decisions closes or nothing helps."""
     model, aim = problem.model, _first_aim(problem, SHARP)
     rows, worth = np.zeros(0, dtype=np.intp), np.zeros((3, 0))

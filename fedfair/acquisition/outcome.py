@@ -5,7 +5,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 
-from fedfair.acquisition.gaps import METRIC_RATES, gap, group_rates, tally, widest
+from fedfair.acquisition.gaps import METRIC_RATES, Contrast, gap, group_rates, tally, widest
 from fedfair.acquisition.influence import decisions
 from fedfair.acquisition.problem import Plan, Problem, Rows
 from fedfair.randomness import generator
@@ -44,6 +44,8 @@ def compare(
 ) -> dict[str, float]:
     """The gap and accuracy of the decisions `after`, and their change from `before`, with 95% intervals.
 
+    `lead` is how far the side that was ahead before is ahead after: below zero, the bias has changed sides.
+
     Rows alike in group, label and both decisions are interchangeable, so resampling their counts is the
     paired bootstrap of the rows, at a cost that does not grow with the table.
     """
@@ -52,16 +54,16 @@ def compare(
     total = len(rows.labels)
     drawn = generator(seed, "bootstrap").multinomial(total, counts.ravel() / total, size=_RESAMPLES)
     stack = np.concatenate([counts[None], drawn.reshape(-1, *counts.shape)])
-    gaps, accuracies = [], []
-    for cells in (stack.sum(axis=-1), stack.sum(axis=-2)):
-        contrast = widest(cells[0, :-1], privileged, metric)
-        gaps.append(np.full(len(cells), nan) if contrast is None else contrast.values(cells))
-        accuracies.append((cells[..., 0, 0] + cells[..., 1, 1]).sum(axis=-1) / total)
+    tallies = stack.sum(axis=-1), stack.sum(axis=-2)
+    contrasts = [widest(cells[0, :-1], privileged, metric) for cells in tallies]
+    gaps = list(map(_values, contrasts, tallies))
+    accuracies = [(cells[..., 0, 0] + cells[..., 1, 1]).sum(axis=-1) / total for cells in tallies]
     return (
         _with_interval("gap", gaps[1])
         | _with_interval("accuracy", accuracies[1])
         | _with_interval("narrowed", np.abs(gaps[0]) - np.abs(gaps[1]))
         | _with_interval("accuracy_change", accuracies[1] - accuracies[0])
+        | _with_interval("lead", np.sign(gaps[0][0]) * _values(contrasts[0], tallies[1]))
     )
 
 
@@ -81,6 +83,10 @@ def rates_by_group(before: Floats, after: Floats, rows: Rows, metric: str) -> pd
         for rate in METRIC_RATES[metric]
     ]
     return pd.concat(tables, ignore_index=True)
+
+
+def _values(contrast: Contrast | None, tallies: Floats) -> Floats:
+    return np.full(len(tallies), nan) if contrast is None else contrast.values(tallies)
 
 
 def _with_interval(name: str, observed_then_resampled: Floats) -> dict[str, float]:

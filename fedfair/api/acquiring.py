@@ -99,6 +99,9 @@ def _measure(study: Study, plan: Plan) -> tuple[pd.DataFrame, dict[str, Any]]:
     return curve, {
         "method": settings.method,
         "metric": settings.metric,
+        "label": table.label,
+        "favourable": None if table.favourable is None else table.classes[table.favourable],
+        "sensitive": list(table.sensitive),
         "privileged": None if table.privileged is None else table.group_names[table.privileged],
         "training_rows": len(study.train),
         "held_out_rows": len(study.held_out.labels),
@@ -108,7 +111,7 @@ def _measure(study: Study, plan: Plan) -> tuple[pd.DataFrame, dict[str, Any]]:
         "forecast": bool((study.problem.pool.labels[plan.rows] == UNKNOWN).any()),
         "before": _records(state)[0],
         "after": _records(state)[-1],
-        "change": _records(curve.filter(regex="^(narrowed|accuracy_change)"))[-1],
+        "change": _records(curve.filter(regex="^(narrowed|lead|accuracy_change)"))[-1],
         "groups": _records(groups),
         "description": kinds_of_rows(study, plan),
         "cautions": cautions(study, plan, after),

@@ -1,6 +1,6 @@
 """`run` and `compare`: from settings to a folder of results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from fedfair.api.arena import Arena
-from fedfair.api.planning import Plan, plan_comparison, plan_run
+from fedfair.api.leaving import leaver_count, leavers, leaving_table
+from fedfair.api.planning import Plan, plan_comparison, plan_run, strategy_class
 from fedfair.api.recording import record
 from fedfair.api.simulation import Progress, play
 from fedfair.config.run import RunConfig
@@ -103,37 +104,42 @@ def _rehearse(plan: Plan, pool: Executor) -> Arena:
     arena = Arena(plan.dataset, plan.configs[0], pool)
     for config in plan.configs:
         arena.strategy(config)
+        leavers(arena, config)
     return arena
 
 
-def _play_plan(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> Iterator[Run]:
-    """Play the plan's unfinished runs, after one baseline for them all."""
-    plays = _plays(plan, folders)
-    arena = make_arena() if plays else None
-    baseline = None
-    if arena is not None and plays[0].strategy == "standalone":
-        listed = any(config.strategy == "standalone" for config in plan.configs)
-        baseline = play(arena, plays[0], on_round, tune=listed)
+def _play_plan(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> list[Run]:
+    """Play the plan's unfinished runs, with one baseline for them all."""
     for config, folder in zip(plan.configs, folders, strict=True):
         claim(folder, "", config.to_toml(), resume=True)
-        if arena is None or is_finished(folder):
-            yield read_run(folder)
-            continue
-        outcome = baseline if baseline and config.strategy == "standalone" else play(arena, config, on_round)
-        yield record(folder, config, arena, outcome, baseline if config.standalone else None)
+    arena, baseline, fresh = None, None, {}
+    for config, folder in _plays(plan, folders):
+        arena = arena or make_arena()
+        outcome = play(arena, config, on_round, listed=folder is not None)
+        baseline = baseline or outcome.baseline
+        if folder is not None:
+            leaving = leaving_table(arena, config, outcome, on_round)
+            fresh[folder] = record(folder, config, arena, outcome, baseline if config.standalone else None, leaving)
+    return [fresh.get(folder) or read_run(folder) for folder in folders]
 
 
-def _plays(plan: Plan, folders: list[Path]) -> list[RunConfig]:
-    """What is left to train. Training alone comes first, and once, whether as baseline or as a strategy."""
-    left = [config for config, folder in zip(plan.configs, folders, strict=True) if not is_finished(folder)]
-    others = [config for config in left if config.strategy != "standalone"]
-    if left and (left[0].standalone or len(others) < len(left)):
-        return [left[0].model_copy(update={"strategy": "standalone"}), *others]
-    return others
+def _plays(plan: Plan, folders: list[Path]) -> list[tuple[RunConfig, Path | None]]:
+    """What is left to train. First comes a play that yields the baseline: if need be, one with no folder."""
+
+    def trains_alone(config: RunConfig) -> bool:
+        return config.strategy == "standalone" or strategy_class(config.strategy).needs_standalone
+
+    left: list[tuple[RunConfig, Path | None]] = [
+        (config, folder) for config, folder in zip(plan.configs, folders, strict=True) if not is_finished(folder)
+    ]
+    left.sort(key=lambda pair: not trains_alone(pair[0]))
+    if left and left[0][0].standalone and not trains_alone(left[0][0]):
+        left.insert(0, (left[0][0].model_copy(update={"strategy": "standalone"}), None))
+    return left
 
 
 def _counted(on_round: Callback | None, work: Work) -> Callback:
-    total = sum(config.rounds for plan, folders in work for config in _plays(plan, folders))
+    total = sum(c.rounds * (1 + leaver_count(c)) for plan, folders in work for c, _ in _plays(plan, folders))
     done = count(1)
 
     def callback(progress: Progress) -> None:

@@ -9,7 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from fedfair.results import tables
+from fedfair.results.findings import findings
 from fedfair.results.folders import Comparison, Run
+from fedfair.results.members import cells_of
 
 _MOST_CLIENTS = 30
 
@@ -27,10 +29,13 @@ def show(results: Run | Comparison, *, as_json: bool = False) -> None:
     print_table(tables.overall(runs))
     if tables.online(runs):
         print_table(tables.overall(runs, further=True))
-    console.print(tables.LEGEND, style="dim")
+    console.print(tables.legend(runs), style="dim")
     for note in tables.notes(runs):
         console.print(f"Note: {note}", style="dim")
-    console.print(f"Report: {results.path / 'report.html'}", soft_wrap=True)
+    for heading, cells in tables.headed(cells_of(runs)).items():
+        console.print(f"\n{heading[:1].upper()}{heading[1:]}: " if heading else "\n", style="bold", end="")
+        console.print(" ".join(findings(cells)))
+    console.print(f"\nReport: {results.path / 'report.html'}", soft_wrap=True)
 
 
 def print_table(frame: pd.DataFrame) -> None:

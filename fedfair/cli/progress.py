@@ -9,6 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from fedfair.plugins import short_name
+from fedfair.results.units import UNITS
 
 if TYPE_CHECKING:
     from fedfair.api.simulation import Progress
@@ -28,15 +29,17 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         refresh_per_second=4,
     )
     task = display.add_task("")
-    accuracy = ""
+    score = ""
 
     def on_round(event: "Progress") -> None:
-        nonlocal accuracy
-        config = event.config
+        nonlocal score
+        config, unit = event.config, UNITS[event.metric]
         if event.scores is not None or event.round == 1:
-            accuracy = "" if event.scores is None else f", accuracy {fmean(event.scores):.1%}"
+            score = "" if event.scores is None else f", {unit.name} {unit.level(fmean(event.scores))}"
         name = f"{short_name(config.strategy)}, {config.partition}, seed {config.seed}"
-        text = f"{name}: round {event.round}/{config.rounds}{accuracy}"
+        if event.without is not None:
+            name += f", without {event.without}"
+        text = f"{name}: round {event.round}/{config.rounds}{score}"
         if console.is_terminal:
             display.start()  # not sooner, as a download draws a bar of its own
             display.update(task, description=text, completed=event.rounds_done, total=event.rounds_total)

@@ -22,7 +22,7 @@ Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from
 _settings = with_flags(
     RunConfig,
     {
-        "Federation": "strategy client clients rounds seed budget",
+        "Federation": "strategy client clients rounds seed budget mix leave",
         "Data": "dataset data_dir partition examples",
         "Tables": "label favourable sensitive privileged drop metric",
         "Training": "model epochs batch_size lr eval_every",

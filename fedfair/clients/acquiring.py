@@ -3,6 +3,7 @@
 from math import nan
 
 import numpy as np
+import pandas as pd
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from fedfair.acquisition.gaps import gap
@@ -12,6 +13,7 @@ from fedfair.clients.base import Client
 from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
+from fedfair.data.tables.spelling import listing
 from fedfair.errors import InputError
 from fedfair.vectors import Floats, Ints, Vector
 
@@ -91,9 +93,12 @@ class InfAcqClient(AcquiringClient):
         rows = Examples.join([self.data, self.pool])
         network = Linearised(self.trainer.network(model), rows.x, favourable)
         chances, labels = network.probabilities, rows.y == favourable
-        self.local_gap = gap(decisions(chances), labels, rows.groups, privileged, metric)
         aim = take_aim(chances, labels, rows.groups, privileged, metric, SHARP)
-        if aim is not None and self._is_open(aim):
+        if aim is None or aim.contrast.fewest_rows(aim.cells) < _FEWEST_ROWS:
+            self.local_gap = nan
+            return
+        self.local_gap = gap(decisions(chances), labels, rows.groups, privileged, metric)
+        if self._is_open(aim):
             trained = np.append(np.ones(len(self.data)), self.in_use)
             pulls = network.pulls(aim.by_logit, trained, self.options.damping)
             falls = appraise(falls_by_label(pulls, chances), labels.astype(int), chances).falls
@@ -104,11 +109,8 @@ class InfAcqClient(AcquiringClient):
 
     def _is_open(self, aim: Aim) -> bool:
         """Whether the gap is more than the noise of a young model or a small sample."""
-        return (
-            self.round > min(self.options.warm_up, max(1, self.config.rounds // 3))
-            and aim.contrast.fewest_rows(aim.cells) >= _FEWEST_ROWS
-            and aim.size > self.options.margin * aim.contrast.standard_error(aim.cells)
-        )
+        warm = self.round > min(self.options.warm_up, max(1, self.config.rounds // 3))
+        return warm and aim.size > self.options.margin * aim.contrast.standard_error(aim.cells)
 
     def _narrow(self, falls: Floats, wanted: float) -> None:
         # Every member acts on the same gap, so together they can overshoot. Setting an acquired row aside,
@@ -118,3 +120,16 @@ class InfAcqClient(AcquiringClient):
         self.in_use[switched] ^= True
         if (wanted := wanted - by_switching[switched].sum()) > 0:
             self.acquire(next_batch(falls, ~self.acquired, wanted, max(0, self.budget - self.acquired.sum())))
+
+
+def notes(clients: pd.DataFrame) -> list[str]:
+    """Why some inf-acq clients of a run acquired nothing, given its table of clients."""
+    if "local_gap" not in clients:
+        return []
+    blind = clients.loc[clients["local_gap"].isna() & (clients["acquired"] == 0), "client"]
+    if blind.empty:
+        return []
+    return [
+        f"With under {_FEWEST_ROWS} rows on one side of the gap, these clients could not measure it, so they "
+        f"trained as usual and acquired nothing: {listing(map(str, blind))}."
+    ]

@@ -1,13 +1,22 @@
 """The settings of `fedfair acquire`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from fedfair.config.table import TableSettings, Texts
 
-GapMetric = Literal["demographic-parity", "equal-opportunity", "equalised-odds", "predictive-parity"]
+
+def _respelled(name: object) -> object:
+    """fairlearn's users type equalized_odds."""
+    return name.replace("_", "-").replace("equalized", "equalised") if isinstance(name, str) else name
+
+
+GapMetric = Annotated[
+    Literal["demographic-parity", "equal-opportunity", "equalised-odds", "predictive-parity"],
+    BeforeValidator(_respelled),
+]
 Method = Literal["inf-acq", "one-shot", "random", "deepdiver", "retrain"]
 
 
@@ -28,7 +37,7 @@ class AcquireSettings(TableSettings):
     """The share of the table that only measures the result."""
     l2: float = Field(1.0, ge=1e-4, le=1e9)
     """The penalty on the model's weights; scikit-learn's C is its inverse."""
-    tolerance: float = Field(0.005, ge=0, lt=1)
+    tolerance: float = Field(0.01, ge=0, lt=1)
     """inf-acq stops once the gap on the training rows is this small."""
     coverage: PositiveInt | None = None
     """τ, the rows that deepdiver wants of every pattern; by default 5% of the training rows."""

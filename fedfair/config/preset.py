@@ -79,6 +79,8 @@ class Table(Settings):
     """Names, or NAME@POINT for one point of a curve; by default every column."""
     point: str = "{at}"
     """How a column's heading shows its point."""
+    upright: bool = False
+    """Print the columns as rows, for a table with few methods and many columns."""
     published: list[list[str]] = Field(default_factory=list)
     """A line of column names, then a line for each row: its name, and its figures as they were printed."""
     plot: Plot | None = None

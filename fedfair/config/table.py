@@ -31,7 +31,7 @@ class TableSettings(Settings):
     label: Text = None
     """The column to predict. A named table knows its own."""
     favourable: Text = None
-    """The label's good outcome, or a threshold such as ">=50". For 0/1, no/yes and false/true: the second."""
+    """The label's good outcome, or a threshold such as ">=50". For 0/1, -1/1, no/yes, false/true: the second."""
     sensitive: Texts = ()
     """The columns whose groups should be treated alike. Several make their intersections."""
     privileged: Texts = ()

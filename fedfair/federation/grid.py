@@ -33,6 +33,10 @@ class LocalGrid(Grid):
         self._ids = map(str, count())
         self._pending: dict[str, Future[Message]] = {}
 
+    def remove(self, partition: int) -> None:
+        """Take a node out of the federation, before its first round."""
+        del self._contexts[_FIRST_NODE + partition]
+
     def set_run(self, run: Run) -> None:
         self._run = run
 

@@ -178,8 +178,9 @@ def _meet(grid: Grid) -> dict[int, int]:
     """Each client's node. The largest shards come first, so that no worker is left with one at a round's end."""
     replies = grid.send_and_receive([Message(RecordDict(), node, "query") for node in grid.get_node_ids()])
     facts: list[Any] = [(reply.content["metrics"], reply.metadata.src_node_id) for reply in replies]
-    facts.sort(key=lambda pair: (-pair[0]["num-examples"], pair[0]["partition-id"]))
-    return {metrics["partition-id"]: node for metrics, node in facts}
+    facts.sort(key=lambda pair: pair[0]["partition-id"])
+    largest_first = sorted(range(len(facts)), key=lambda client: -facts[client][0]["num-examples"])
+    return {client: facts[client][1] for client in largest_first}
 
 
 def _frozen(model: Vector) -> Vector:

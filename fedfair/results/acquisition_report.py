@@ -1,14 +1,15 @@
 """An acquisition in words, tables and plots, for the terminal and for report.html."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import tomli_w
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from fedfair.data.tables.spelling import counted
 from fedfair.results.acquisition import Acquisition
 from fedfair.results.page import figure, write_page
 
@@ -19,16 +20,22 @@ _STOPS = {
     "pool-empty": "It stopped because no rows are left to acquire.",
     "covered": "It stopped because every uncovered pattern is filled.",
 }
+_RATES = {
+    "selection rate": "the share of rows for which the model predicts that {outcome}",
+    "true-positive rate": "among rows where {outcome}, the share for which the model predicts so",
+    "false-positive rate": "among the other rows, the share for which the model predicts that {outcome}",
+    "precision": "among rows for which the model predicts that {outcome}, the share where it is right",
+}
 _COLOUR = "#2458b3"
 
 
 def verdict(summary: Mapping[str, Any]) -> list[str]:
     """What was acquired and what it bought, in a few sentences."""
     count, training = summary["acquired"], summary["training_rows"]
-    origin = "pool rows" if summary["pool"] else "copies of training rows"
+    origin = "from the pool" if summary["pool"] else "by copying training rows"
     lines = [
-        f"{summary['method']} acquires {count:,} of the {summary['budget_rows']:,} {origin} that the budget "
-        f"allows, {count / training:.1%} on top of {training:,} training rows. {_STOPS[summary['stop']]}"
+        f"{summary['method']} acquires {counted(count, 'row')} {origin}: {count / training:.1%} more than the "
+        f"{training:,} in training, with a budget of {summary['budget_rows']:,}. {_STOPS[summary['stop']]}"
     ]
     before, after, change = summary["before"], summary["after"], summary["change"]
     if before["gap"] is None or after["gap"] is None:
@@ -41,23 +48,28 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
             f"{after['gap']:+.3f}, and accuracy changes by {100 * change['accuracy_change']:+.1f} points "
             f"({100 * change['accuracy_change_low']:+.1f} to {100 * change['accuracy_change_high']:+.1f})."
         )
-        if before["gap"] * after["gap_low"] < 0 and before["gap"] * after["gap_high"] < 0:
+        if (change["lead_high"] or 0) < 0:
             lines.append("The bias has swung the other way, beyond sampling error. Acquire fewer rows.")
         elif change["narrowed_high"] < 0:
             lines.append("The gap has widened, beyond sampling error.")
         elif change["narrowed_low"] <= 0:
             lines.append("The held-out rows do not show that the gap has narrowed.")
+        elif summary["stop"] == "budget" and not after["gap_low"] <= 0 <= after["gap_high"]:
+            lines.append("A gap remains. A larger --budget may narrow it further.")
     return lines
 
 
 def gap_meaning(summary: Mapping[str, Any]) -> str:
-    """A sentence that defines the gap, its sign and its intervals."""
-    rates = " or the ".join(dict.fromkeys(row["rate"] for row in summary["groups"]))
-    if summary["metric"] == "equalised-odds":
+    """Sentences that define the gap, its sign and its intervals."""
+    groups, names = (list(dict.fromkeys(row[key] for row in summary["groups"])) for key in ("group", "rate"))
+    outcome = f"{summary['label']} is {summary['favourable']}"
+    rates = " or the ".join(f"{name} ({_RATES[name].format(outcome=outcome)})" for name in names)
+    if len(names) > 1:
         rates += ", whichever differs more"
     sides = "the highest group's minus the lowest group's, among those large enough to measure"
-    if summary["privileged"] is not None:
-        sides = f"everyone else's minus that of {summary['privileged']}"
+    if (privileged := summary["privileged"]) is not None:
+        others = [group for group in groups if group != privileged]
+        sides = f"that of {others[0] if len(others) == 1 else 'everyone else'} minus that of {privileged}"
     return (
         f"The {summary['metric']} gap is in the {rates}: {sides}. "
         f"Figures are from {summary['held_out_rows']:,} held-out rows, with 95% bootstrap intervals."
@@ -102,7 +114,7 @@ def write_report(result: Acquisition) -> Path:
         groups=pd.DataFrame(groups),
         gap_plot=figure(lambda axes: _plot_gap(axes, result.curve)),
         accuracy_plot=figure(lambda axes: _plot_accuracy(axes, result.curve)),
-        settings=json.dumps(summary["settings"], indent=2, ensure_ascii=False),
+        settings=tomli_w.dumps({key: value for key, value in summary["settings"].items() if value not in (None, [])}),
     )
     return path
 

@@ -19,7 +19,11 @@ from fedfair.results.metrics import defined, interval
 
 FORMAT = 1
 CELL_KEYS = ["strategy", "partition", "client"]
-_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "versions"}
+NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
+"""The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
+_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "groups", "versions"}
+_TABLES = ("clients", "rounds", "partition")
+_OPTIONAL_TABLES = ("groups", "leaving")
 _NO_EFFECT_ON_RESULTS = {"workers", "data_dir"}
 
 
@@ -34,6 +38,10 @@ class Run:
     rounds: pd.DataFrame = field(repr=False)
     partition: pd.DataFrame = field(repr=False)
     """Each client's examples, counted by class."""
+    groups: pd.DataFrame = field(repr=False)
+    """How each client's groups fare; empty without a sensitive column."""
+    leaving: pd.DataFrame = field(repr=False)
+    """The others' scores without each member that `leave` named; empty if it named none."""
 
     def row(self) -> dict[str, Any]:
         """This run's row of comparison.csv."""
@@ -97,8 +105,9 @@ def is_finished(folder: Path) -> bool:
 
 def write_run(run: Run) -> None:
     """Write a run's tables, and then its summary."""
-    for name in ("clients", "rounds", "partition"):
-        write_csv(run.path / f"{name}.csv", getattr(run, name))
+    for name in (*_TABLES, *_OPTIONAL_TABLES):
+        if len(table := getattr(run, name)):
+            write_csv(run.path / f"{name}.csv", table)
     write_json(run.path / "summary.json", run.summary)
 
 
@@ -123,13 +132,21 @@ def read_summary(folder: Path) -> dict[str, Any]:
 def read_run(folder: Path) -> Run:
     """A finished run."""
     summary = read_summary(folder)
-    tables = {
-        name: pd.read_csv(folder / f"{name}.csv", engine="pyarrow") for name in ("clients", "rounds", "partition")
-    }
     # A CSV cannot tell the member "007" from 7, or "NA" from nothing; the summary can.
+    tables = {name: _read_csv(folder / f"{name}.csv") for name in _TABLES}
     for table in tables.values():
         table["client"] = summary["members"] * (len(table) // len(summary["members"]))
+    for name in _OPTIONAL_TABLES:
+        path = folder / f"{name}.csv"
+        tables[name] = table = _read_csv(path) if path.exists() else pd.DataFrame()
+        for column, names in NAMED_COLUMNS.items():
+            if column in table:
+                table[column] = [summary[names][number] for number in table[f"{column}_id"]]
     return Run(folder, summary, read_toml(folder / "config.toml"), **tables)
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, engine="pyarrow")  # the engine that reads every float back exactly
 
 
 def read_comparison(folder: Path) -> Comparison:

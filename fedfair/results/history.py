@@ -11,6 +11,7 @@ from fedfair.vectors import Floats, Ints
 
 _FIRST = ("value", "share", "selected", "score", "standalone", "staleness")
 _TAKEN = {*_FIRST, *TABLE_SCORES, "round", "client", "kind", "size", "noise", "tuned", "online", "gain"}
+_TAKEN |= {"gain_error", "own_rows", "own_score", "own_gain", "own_gain_error", "shapley", "leave_one_out"}
 _COUNTS = {"selected": bool, "staleness": int}
 
 

@@ -1,6 +1,6 @@
 """The figures of run and comparison reports. Each draws on the axes that it is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,16 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from fedfair.results.findings import unit_of
 from fedfair.results.folders import Run
+from fedfair.results.members import Cell
 from fedfair.results.metrics import interval
 
 _MOST_CLIENTS = 30
 _MOST_NAMED = 12
 _MOST_POINTS = 2_000
 _ALONE = "#7a8294"
+_HARM = "#c0261a"
 
 
 def partition(axes: Axes, run: Run) -> None:
@@ -56,42 +59,66 @@ def over_rounds(axes: Axes, run: Run, column: str, label: str, scale: float = 1)
     _legend(axes, "client")
 
 
-def mean_curves(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
-    """Each strategy's mean accuracy by round, with the standalone baseline's."""
-    for name, runs in cells.items():
-        curves = pd.concat([run.rounds for run in runs]).groupby("round")[["score", "standalone"]].mean() * 100
-        axes.plot(curves["score"].dropna(), marker="." if curves["score"].count() < 20 else "", label=_short(name))
-    if "standalone" not in cells and curves["standalone"].count():
+def mean_curves(axes: Axes, cells: Sequence[Cell]) -> None:
+    """Each strategy's mean score by round, with the standalone baseline's."""
+    unit = unit_of(cells[0])
+    for index, cell in enumerate(cells):
+        rounds = pd.concat([run.rounds for run in cell.runs])
+        curves = rounds.groupby("round")[["score", "standalone"]].mean() * unit.level_scale
+        marker = "." if curves["score"].count() < 20 else ""
+        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, label=_short(cell.name))
+    if all(cell.name != "standalone" for cell in cells) and curves["standalone"].count():
         axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
-    axes.set(xlabel="round", ylabel="mean accuracy (%)")
+    axes.set(xlabel="round", ylabel=f"mean {unit.axis}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _legend(axes)
 
 
-def against_standalone(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
-    """Each client's final accuracy against its standalone one."""
-    for name, runs in cells.items():
-        clients = pd.concat([run.clients for run in runs])
-        clients = clients.iloc[_evenly(len(clients), _MOST_POINTS)]
-        axes.plot(clients["standalone"] * 100, clients["score"] * 100, "o", ms=5, alpha=0.7, label=_short(name))
-    best = clients["standalone"].max() * 100
-    axes.axline((best, best), slope=1, color=_ALONE, linestyle="--", label="no gain")
-    axes.set(xlabel="standalone accuracy (%)", ylabel="final accuracy (%)")
+def against_standalone(axes: Axes, cells: Sequence[Cell]) -> None:
+    """Each client's final score against its standalone one."""
+    unit = unit_of(cells[0])
+    for index, cell in enumerate(cells):
+        clients = pd.concat([run.clients[["standalone", "score"]] for run in cell.runs])
+        alone, joined = clients.iloc[_evenly(len(clients), _MOST_POINTS)].to_numpy().T * unit.level_scale
+        axes.plot(alone, joined, "o", color=_colour(index), ms=5, alpha=0.7, label=_short(cell.name))
+    axes.axline((alone.max(), alone.max()), slope=1, color=_ALONE, linestyle="--", label="no gain")
+    axes.set(xlabel=f"standalone {unit.axis}", ylabel=f"final {unit.axis}")
     _legend(axes)
 
 
-def trade_off(axes: Axes, cells: Mapping[str, Sequence[Run]]) -> None:
-    """Fairness against accuracy. A strategy whose fairness is undefined is a line at its accuracy."""
-    for index, (name, runs) in enumerate(cells.items()):
-        rows = pd.DataFrame([run.row() for run in runs])
-        (x, x_error), (y, y_error) = interval(rows["mean"] * 100), interval(rows["pearson"])
+def fairness_against_score(axes: Axes, cells: Sequence[Cell]) -> None:
+    """What fairness costs."""
+    unit = unit_of(cells[0])
+    _fairness_against(axes, cells, "mean", unit.level_scale, f"mean {unit.axis}")
+
+
+def fairness_against_spread(axes: Axes, cells: Sequence[Cell]) -> None:
+    """Fairness against equality."""
+    unit = unit_of(cells[0])
+    _fairness_against(axes, cells, "std", unit.scale, f"spread of final scores ({unit.step})")
+
+
+def _fairness_against(axes: Axes, cells: Sequence[Cell], column: str, scale: float, label: str) -> None:
+    """A strategy whose fairness is undefined is a line."""
+    harmful = []
+    for index, cell in enumerate(cells):
+        (x, x_error), (y, y_error) = interval(cell.figures[column] * scale), interval(cell.figures["pearson"])
         if np.isnan(y):
-            axes.axvline(x, color=f"C{index}", linestyle=":", label=_short(name))
+            axes.axvline(x, color=_colour(index), linestyle=":", label=_short(cell.name))
         else:
-            axes.errorbar(x, y, y_error, x_error, "o", color=f"C{index}", capsize=3, label=_short(name))
+            axes.errorbar(x, y, y_error, x_error, "o", color=_colour(index), capsize=3, label=_short(cell.name))
+        if cell.harms:
+            harmful.append((x, 0.5 if np.isnan(y) else y))
+    if harmful:
+        axes.plot(*np.transpose(harmful), "x", color=_HARM, ms=13, mew=1.5, zorder=3, label="harms a member")
     bottom, _ = axes.get_ylim()
-    axes.set(xlabel="mean accuracy (%)", ylabel="fairness (Pearson)", ylim=(max(-1.05, min(0, bottom)), 1.05))
+    axes.set(xlabel=label, ylabel="fairness (Pearson)", ylim=(max(-1.05, min(0, bottom)), 1.05))
     _legend(axes)
+
+
+def _colour(index: int) -> tuple[float, float, float, float]:
+    """tab20's strong colours, then its pale ones."""
+    return colormaps["tab20"]((2 * index + index // 10) % 20)
 
 
 def _shown(run: Run) -> list[int]:

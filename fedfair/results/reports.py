@@ -1,6 +1,7 @@
-"""report.html, for a run and for a comparison."""
+"""report.html, for a run and for a comparison: the findings, then each member's answers, then the evidence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -8,20 +9,38 @@ import tomli_w
 from matplotlib.axes import Axes
 
 from fedfair.results import plots, tables
+from fedfair.results.cards import Card, cards
+from fedfair.results.findings import featured, findings, unit_of
 from fedfair.results.folders import Comparison, Run
+from fedfair.results.members import Cell, cells_of
 from fedfair.results.page import figure, write_page
 
 Picture = tuple[Callable[[Axes], None], str]
 _MOST_LISTED = 1_000
 
 
+@dataclass(frozen=True)
+class Section:
+    """The part of a report on one partition, with one kind of client."""
+
+    heading: str
+    findings: list[str]
+    strategy: str
+    """The strategy that the cards are about."""
+    step: str
+    cards: list[Card]
+    members: int
+    pictures: list[tuple[str, str]]
+    """Each figure's source and caption."""
+
+
 def write_run_report(run: Run) -> None:
-    """One run's tables and figures."""
-    name = run.row()["strategy"]
-    pictures = _shared_pictures({name: [run]})
+    """One run's report."""
+    [cells] = cells_of([run]).values()
+    unit, pictures = unit_of(cells[0]), _shared_pictures(cells)
     for column, label, scale, caption in [
-        ("score", "accuracy (%)", 100, "Each client's learning curve."),
-        ("value", "value", 1, "Values: what each client's update was worth in each round."),
+        ("score", unit.axis, unit.level_scale, "Each client's learning curve."),
+        ("value", "value", 1, "Values: what each client was worth in each round."),
         ("share", "share", 1, "Rewards: each client's share, where 1 is the most that any gets."),
     ]:
         if run.rounds[column].notna().any():
@@ -29,9 +48,8 @@ def write_run_report(run: Run) -> None:
     write_page(
         run.path / "report.html",
         "run.html",
-        title=f"{name} on {_data_name(run)}",
         **_overview([run]),
-        pictures=_drawn(pictures),
+        sections=[_section("", cells, pictures)],
         clients=tables.by_client(run).head(_MOST_LISTED),
         client_count=len(run.clients),
         config=tomli_w.dumps(run.config),
@@ -39,51 +57,60 @@ def write_run_report(run: Run) -> None:
 
 
 def write_comparison_report(comparison: Comparison) -> None:
-    """The comparison's tables, and figures for each partition and kind of client."""
-    table, sections = comparison.table, {}
-    for (partition, client), group in table.groupby(["partition", "client"], sort=False):
-        by_strategy = group.groupby("strategy", sort=False).groups
-        cells = {str(name): [comparison.runs[row] for row in rows] for name, rows in by_strategy.items()}
+    """A comparison's report, with a section for each partition and kind of client."""
+    sections = []
+    for heading, cells in tables.headed(cells_of(comparison.runs)).items():
         pictures = _shared_pictures(cells)
-        if group["pearson"].notna().any():
-            caption = "Fairness against accuracy. A dotted line is a strategy whose fairness is undefined."
-            pictures.insert(0, (partial(plots.trade_off, cells=cells), caption))
-        sections[f"Partition {partition}, {client} clients"] = _drawn(pictures)
+        if any(cell.figures["pearson"].notna().any() for cell in cells):
+            marks = "A red cross marks a strategy that leaves some member clearly worse off than alone."
+            pictures[:0] = [
+                (
+                    partial(plots.fairness_against_score, cells=cells),
+                    f"Fairness against {unit_of(cells[0]).name}. {marks} A dotted line has no fairness to show, "
+                    "as its members all end alike.",
+                ),
+                (
+                    partial(plots.fairness_against_spread, cells=cells),
+                    "Fairness against equality: further left, members end more alike. Marks are as before.",
+                ),
+            ]
+        sections.append(_section(heading, cells, pictures))
     write_page(
         comparison.path / "report.html",
         "comparison.html",
-        title=f"{', '.join(table['strategy'].unique())} on {_data_name(comparison.runs[0])}",
         **_overview(comparison.runs),
         sections=sections,
-        folders=list(table["folder"]),
+        folders=[run.path.name for run in comparison.runs],
     )
 
 
+def _section(heading: str, cells: Sequence[Cell], pictures: list[Picture]) -> Section:
+    best = featured(cells)
+    drawn = [(figure(draw), caption) for draw, caption in pictures]
+    step = unit_of(best).step
+    return Section(heading, findings(cells), best.name, step, list(cards(cells)), len(best.members), drawn)
+
+
 def _overview(runs: Sequence[Run]) -> dict[str, object]:
+    strategies = dict.fromkeys(run.row()["strategy"] for run in runs)
     return {
+        "title": f"{', '.join(strategies)} on {Path(runs[0].config['dataset']).name}",
         "setting": tables.setting(runs),
         "overall": tables.overall(runs),
         "further": tables.overall(runs, further=True),
-        "legend": tables.LEGEND,
+        "legend": tables.legend(runs),
         "notes": tables.notes(runs),
     }
 
 
-def _shared_pictures(cells: Mapping[str, Sequence[Run]]) -> list[Picture]:
-    first = next(iter(cells.values()))[0]
+def _shared_pictures(cells: Sequence[Cell]) -> list[Picture]:
+    first = cells[0].runs[0]
     pictures: list[Picture] = [
         (partial(plots.mean_curves, cells=cells), "Learning curves, averaged over clients."),
         (partial(plots.partition, run=first), f"The partition, with seed {first.config['seed']}."),
     ]
     if first.clients["standalone"].notna().any():
-        caption = "Standalone against final accuracy. A client above the dashed line gained by joining."
+        side = "above" if unit_of(cells[0]).level_scale > 0 else "below"
+        caption = f"Alone against joined. A client {side} the dashed line gained by joining."
         pictures.insert(0, (partial(plots.against_standalone, cells=cells), caption))
     return pictures
-
-
-def _drawn(pictures: list[Picture]) -> list[tuple[str, str]]:
-    return [(figure(draw), caption) for draw, caption in pictures]
-
-
-def _data_name(run: Run) -> str:
-    return Path(run.config["dataset"]).name

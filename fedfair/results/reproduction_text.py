@@ -104,7 +104,8 @@ def _sheet(preset: Preset, name: str, entries: list[Entry], notes: _Notes, merge
     rows = {row: preset.rows[row].label + notes.marks(shared(row=row)) for row in dict.fromkeys(r for r, _ in left)}
     cells = {(e.row, e.column): _cell(table, e, notes.marks(left[e.row, e.column])) for e in entries}
     lines = [[label, *(cells.get((row, column), "") for column in columns)] for row, label in rows.items()]
-    return Sheet(name, table.title, caption, pd.DataFrame(lines, columns=["Method", *headings]), notes.used)
+    head, *body = zip(["", *headings], *lines, strict=True) if table.upright else [["Method", *headings], *lines]
+    return Sheet(name, table.title, caption, pd.DataFrame(body, columns=list(head)), notes.used)
 
 
 def _heading(preset: Preset, table: Table, column: str) -> str:

@@ -1,40 +1,42 @@
 """Results as tables of text, the same in the terminal and in a report."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from math import isnan
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from fedfair.results.folders import CELL_KEYS, Run
+from fedfair.results.members import Cell, cells_of
 from fedfair.results.metrics import interval
+from fedfair.results.units import UNITS, Unit
 
 UNDEFINED = "–"
-LEGEND = (
-    "Accuracy is in percent, and gains over standalone in points. Fairness is the Pearson correlation between "
-    f"standalone and final accuracy ({UNDEFINED} where all are equal). Spread is their standard deviation."
-)
+_HARM_MARK = "*"
 
 
 class Column(NamedTuple):
     key: str
     title: str
-    scale: float = 100
-    style: str = ".1f"
+    scale: float | Literal["score", "change"] = "score"
+    """A factor; or the metric's own, for a score or for a difference between scores."""
+    style: str = ""
 
 
 _OVERALL = [
-    Column("mean", "accuracy"),
+    Column("mean", "{metric}"),
     Column("max", "best"),
-    Column("std", "spread"),
+    Column("std", "spread", "change"),
     Column("pearson", "fairness", 1, ".2f"),
     Column("spearman", "Spearman", 1, ".2f"),
-    Column("min_gain", "worst gain", style="+.1f"),
-    Column("share_helped", "helped %", style=".0f"),
-    Column("gap", "group gap", style="+.1f"),
+    Column("min_gain", "worst gain", "change", "+z"),
+    Column("share_helped", "helped %", 100, ".0f"),
+    Column("gap", "group gap", 100, "+z.1f"),
 ]
 _FURTHER = [
-    Column("mean_gain", "mean gain", style="+.1f"),
+    Column("mean_gain", "mean gain", "change", "+z"),
     Column("tuned_mean", "tuned"),
     Column("tuned_pearson", "tuned fairness", 1, ".2f"),
     Column("online_mean", "online"),
@@ -46,17 +48,17 @@ _FURTHER = [
 ]
 _BY_CLIENT = [
     Column("size", "examples", 1, ",.0f"),
-    Column("noise", "noise %", style=".0f"),
+    Column("noise", "noise %", 100, ".0f"),
     Column("value", "value", 1, ".3f"),
     Column("standalone", "standalone"),
-    Column("score", "accuracy"),
-    Column("gain", "gain", style="+.1f"),
+    Column("score", "{metric}"),
+    Column("gain", "gain", "change", "+z"),
     Column("tuned", "tuned"),
     Column("online", "online"),
-    Column("staleness", "staleness", 1),
+    Column("staleness", "staleness", 1, ".1f"),
     Column("auc", "AUC", 1, ".3f"),
     Column("balanced_accuracy", "balanced"),
-    Column("gap", "group gap", style="+.1f"),
+    Column("gap", "group gap", 100, "+z.1f"),
     Column("acquired", "acquired", 1, ",.0f"),
 ]
 
@@ -75,7 +77,10 @@ def with_baseline(runs: Sequence[Run]) -> pd.DataFrame:
 def overall(runs: Sequence[Run], *, further: bool = False) -> pd.DataFrame:
     """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures."""
     rows = pd.DataFrame([run.row() for run in runs]) if further else with_baseline(runs)
-    columns = _present(_FURTHER if further else _OVERALL, rows)
+    columns = _present(_FURTHER if further else _OVERALL, rows, _unit(runs))
+    for (partition, client), cells in cells_of(runs).items():
+        here = (rows["partition"] == partition) & (rows["client"] == client)
+        rows.loc[here & rows["strategy"].isin([cell.name for cell in cells if cell.harms]), "strategy"] += _HARM_MARK
     names = [key for key in CELL_KEYS if key == "strategy" or rows[key].nunique() > 1]
     lines = [
         {key: cell[key].iloc[0] for key in names} | {c.title: _over_seeds(cell[c.key], c) for c in columns}
@@ -93,9 +98,28 @@ def online(runs: Sequence[Run]) -> bool:
 def by_client(run: Run) -> pd.DataFrame:
     """One row a client."""
     idle = [key for key in ("noise", "staleness") if not run.clients[key].any()]
-    columns = _present(_BY_CLIENT, run.clients.drop(columns=idle))
+    columns = _present(_BY_CLIENT, run.clients.drop(columns=idle), _unit([run]))
     cells = {c.title: [_number(value, c) for value in run.clients[c.key]] for c in columns}
-    return pd.DataFrame({"client": run.clients["client"].astype(str)} | cells)
+    return run.clients.filter(["client", "kind"]).astype(str).assign(**cells)
+
+
+def headed(cells: Mapping[tuple[str, str], list[Cell]]) -> dict[str, list[Cell]]:
+    """The groups of `cells_of`, each under the words that tell it from the others."""
+    varies = [len(set(side)) > 1 for side in zip(*cells, strict=True)]
+    return {
+        ", ".join([f"partition {partition}"] * varies[0] + [f"{client} clients"] * varies[1]): group
+        for (partition, client), group in cells.items()
+    }
+
+
+def legend(runs: Sequence[Run]) -> str:
+    """How to read `overall`."""
+    unit = _unit(runs)
+    return (
+        f"Scores are {unit.axis}, and gains over standalone are in {unit.step}. Fairness is the Pearson correlation "
+        f"between standalone and final scores ({UNDEFINED} where all are equal), and spread is the final scores' "
+        f"standard deviation. {_HARM_MARK} marks a strategy that leaves some client clearly worse off than alone."
+    )
 
 
 def setting(runs: Sequence[Run]) -> str:
@@ -104,29 +128,44 @@ def setting(runs: Sequence[Run]) -> str:
     partitions = ", ".join(dict.fromkeys(run.config["partition"] for run in runs))
     seeds = len({run.config["seed"] for run in runs})
     return (
-        f"{config['dataset']}, {config['model']}, {config['clients']:,} clients, {config['examples']:,} examples "
+        f"{Path(config['dataset']).name}, {config['model']}, {config['clients']:,} clients, {config['examples']:,} examples "
         f"split by {partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
 
 
 def notes(runs: Sequence[Run]) -> list[str]:
-    """What the runs had to say, once each."""
-    return list(dict.fromkeys(note for run in runs for note in run.summary["notes"]))
+    """What the runs had to say. A note is left out if an earlier run said the same, but for its figures."""
+    said: list[str] = []
+    for run in runs:
+        known = {re.sub(r"[\d,]+", "", note) for note in said}
+        said += [note for note in run.summary["notes"] if re.sub(r"[\d,]+", "", note) not in known]
+    return said
 
 
-def _present(columns: list[Column], rows: pd.DataFrame) -> list[Column]:
-    """The columns with something in them. Fairness stays, so that its being undefined is seen."""
-    return [c for c in columns if c.key in rows and (c.key == "pearson" or rows[c.key].notna().any())]
+def _unit(runs: Sequence[Run]) -> Unit:
+    return UNITS[runs[0].summary["metric"]]
+
+
+def _present(columns: list[Column], rows: pd.DataFrame, unit: Unit) -> list[Column]:
+    """The columns with something in them, in `unit`. Fairness stays, so that its being undefined is seen."""
+    scales: dict[object, float] = {"score": unit.level_scale, "change": unit.scale}
+    return [
+        Column(c.key, c.title.format(metric=unit.name), scales[c.scale], c.style + unit.style)
+        if c.scale in scales
+        else c
+        for c in columns
+        if c.key in rows and (c.key == "pearson" or rows[c.key].notna().any())
+    ]
 
 
 def _number(value: float, column: Column) -> str:
-    return UNDEFINED if isnan(value) else format(value * column.scale, column.style)
+    return UNDEFINED if isnan(value) else format(value * float(column.scale), column.style)
 
 
 def _over_seeds(values: pd.Series, column: Column) -> str:
     mean, half_width = interval(values)
     text = _number(mean, column)
     if not isnan(half_width):
-        text += " ±" + _number(half_width, column).lstrip("+")
+        text += " ±" + _number(half_width, column).lstrip("+-")
     known = values.count()
     return f"{text} ({known} of {len(values)} seeds)" if 0 < known < len(values) else text

@@ -22,6 +22,9 @@ class Unit(NamedTuple):
     def level(self, score: float) -> str:
         return format(score * self.level_scale, self.style) + self.sign
 
+    def change(self, difference: float) -> str:
+        return format(difference * self.scale, f"+z{self.style}")
+
 
 UNITS = {
     "accuracy": Unit("accuracy", 100, 100, ".1f", "%", "points"),

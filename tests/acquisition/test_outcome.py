@@ -28,11 +28,11 @@ def test_intervals_match_a_bootstrap_of_the_rows(biased_rows):
     def figures(before, after, labels, groups):
         first, last = (each[groups == 0].mean() - each[groups == 1].mean() for each in (before, after))
         right = np.mean(after == labels)
-        return last, right, abs(first) - abs(last), right - np.mean(before == labels)
+        return last, right, abs(first) - abs(last), right - np.mean(before == labels), -last
 
     columns = before, after, rows.labels, rows.groups
     theirs = bootstrap(columns, figures, paired=True, method="percentile", n_resamples=3000, rng=0)
-    names = ["gap", "accuracy", "narrowed", "accuracy_change"]
+    names = ["gap", "accuracy", "narrowed", "accuracy_change", "lead"]
     assert [ours[name] for name in names] == pytest.approx(figures(*columns))
     assert [ours[f"{name}_low"] for name in names] == pytest.approx(theirs.confidence_interval.low, abs=0.01)
     assert [ours[f"{name}_high"] for name in names] == pytest.approx(theirs.confidence_interval.high, abs=0.01)
@@ -56,3 +56,9 @@ def test_the_description_names_what_was_planted_and_nothing_else():
     assert "noise" not in sentence
     assert not any("apart" in each for each in describe(pool, kinds, names, np.arange(60)))
     assert describe(pool, kinds, names, np.arange(0)) == []
+
+
+def test_a_count_at_its_floor_is_described_by_its_value():
+    pool = pd.DataFrame({"priors": np.arange(900.0) % 3})
+    [sentence] = describe(pool, np.zeros(900, dtype=int), ["sex is F"], np.arange(0, 900, 3))
+    assert "priors is 0 (100%, against 33%)" in sentence

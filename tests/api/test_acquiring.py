@@ -102,6 +102,7 @@ def test_several_sensitive_columns_make_their_intersections():
     result = acquire(applicants(4000), sensitive=["sex", "town"], privileged=None, metric="equalised-odds")
     assert len(result.groups) == 2 * 6
     assert "f & Rye" in set(result.groups["group"])
+    assert any("among 6 groups" in caution for caution in result.summary["cautions"])
     assert 0 < result.summary["after"]["gap"] < result.summary["before"]["gap"]
 
 
@@ -120,6 +121,21 @@ def test_arrays_give_what_a_frame_gives():
     assert from_arrays.rows["row"].tolist() == from_frame.rows["row"].tolist() != []
     assert from_arrays.summary["after"] == from_frame.summary["after"]
     assert acquire(x, label=y, sensitive=sex, pool=arrays(new)[0]).summary["forecast"]
+
+
+def test_a_matrix_names_its_columns_by_number_and_may_have_signs_for_labels():
+    table = applicants()
+    matrix = np.column_stack([table.sex == "m", table.skill, np.where(table.hired == "yes", 1, -1)])
+    summary = acquire(matrix, label=2, sensitive=0, privileged=1, metric="equalized_odds").summary
+    assert (summary["favourable"], summary["sensitive"], summary["metric"]) == ("1", ["x0"], "equalised-odds")
+    assert summary["before"]["gap"] < -0.1
+
+
+def test_a_swing_is_seen_without_a_privileged_group():
+    signed, unsigned = (acquire(method="one-shot", privileged=group).summary for group in ("m", None))
+    assert signed["before"]["gap"] < 0 < signed["after"]["gap_low"]
+    assert unsigned["change"]["lead"] == pytest.approx(-signed["after"]["gap"])
+    assert "swung the other way" in " ".join(acquisition_report.verdict(unsigned))
 
 
 def test_a_series_taken_from_the_frame_stands_for_its_column():

@@ -24,7 +24,9 @@ def hiring(tmp_path_factory):
 
 
 @pytest.fixture
-def run(hiring):
+def run(hiring, monkeypatch):
+    monkeypatch.setattr("fedfair.api.recording.write_run_report", lambda run: None)  # most of a short run's time
+
     def play(**settings):
         table = {"dataset": hiring, "label": "hired", "sensitive": "sex", "privileged": "m"}
         quick = {"rounds": 20, "batch_size": 128, "lr": 0.4, "eval_every": 0, "standalone": False, "workers": 1}
@@ -52,9 +54,16 @@ def test_a_large_budget_is_left_unspent_and_does_not_swing_the_gap(run):
     assert result.clients["acquired"].sum() < 0.3 * result.clients["size"].sum()
 
 
-@pytest.mark.parametrize("strategy", plugins.installed("strategy"))
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        pytest.param(name, marks=[] if name in ("cgsv", "sync", "standalone", "central") else pytest.mark.slow)
+        for name in plugins.installed("strategy")
+    ],
+)
 def test_it_narrows_the_gap_under_every_strategy(run, strategy):
-    idle, acquiring = (run(strategy=strategy, budget=budget).summary["gap"] for budget in (0, 0.15))
+    idle = run(strategy=strategy, client="honest", pool_share=0.4).summary["gap"]
+    acquiring = run(strategy=strategy).summary["gap"]
     assert abs(acquiring) < 0.6 * abs(idle)
 
 
@@ -67,7 +76,8 @@ def test_a_site_that_cannot_measure_the_gap_keeps_its_budget_and_still_trains(ru
     result = run(partition="column:town", clients=None)
     clients = result.clients.set_index("client")
     assert clients.loc[["Wem", "Ash"], "acquired"].tolist() == [0, 0]
-    assert np.isnan(clients.loc["Wem", "local_gap"])
+    assert clients["local_gap"].isna().to_dict() == {"Ash": True, "Ely": False, "Rye": False, "Wem": True}
+    assert "acquired nothing: Ash, Wem." in " ".join(result.summary["notes"])
     assert (clients.loc[["Ely", "Rye"], "acquired"] > 0).all()
     assert result.rounds["selected"].all()
     assert abs(result.summary["gap"]) < 0.1

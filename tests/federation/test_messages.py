@@ -27,16 +27,16 @@ def prepared(pool, **settings):
     return arena.strategy(config), arena.grid(config)
 
 
-def tapped(grid):
+def tapped(grid, records=("model",), record="model"):
     """The models sent to each client, by round. Replies come back in reverse, as a network may order them."""
     sent, deliver, nodes = {}, grid.send_and_receive, grid.get_node_ids()
 
     def tap(messages, **options):
         for message in messages:
             if message.content:
-                assert list(message.content) == ["model"]
+                assert list(message.content) == list(records)
                 client = nodes.index(message.metadata.dst_node_id)
-                sent.setdefault(int(message.metadata.group_id), {})[client] = unpack(message.content["model"])
+                sent.setdefault(int(message.metadata.group_id), {})[client] = unpack(message.content[record])
         return deliver(messages, **options)[::-1]
 
     grid.send_and_receive = tap
@@ -53,6 +53,27 @@ def test_no_cgsv_message_holds_more_than_the_clients_share(pool):
             changed = np.add.reduceat(sent[number + 1][client] != sent[number][client], sizes.cumsum() - sizes)
             assert (changed <= np.ceil(share * sizes)).all()
             assert changed.sum() > 0.5 * share * sizes.sum()
+
+
+@pytest.mark.parametrize("partition", ["pow", "cla"])
+def test_no_assured_message_shows_more_of_the_shared_model_than_the_clients_share(pool, partition):
+    strategy, grid = prepared(pool, strategy="assured", partition=partition, rounds=9)
+    sent, own = tapped(grid, ("model", "alone")), tapped(grid, ("model", "alone"), "alone")
+    shares = [np.zeros(5)] + [strategy.play(number, grid)[1].shares for number in range(1, 10)]
+    # What each trains alone from is what it would hold with no federation at all.
+    loner, loner_grid = prepared(pool, strategy="standalone", partition=partition, rounds=9)
+    unaided = tapped(loner_grid)
+    for number in range(1, 10):
+        loner.play(number, loner_grid)
+    sent[10], unaided[10] = strategy.held, loner.held  # the last rewards
+    seen = np.zeros((5, len(strategy.model)), dtype=bool)
+    for number in range(1, 11):
+        for client, share in enumerate(shares[number - 1]):
+            assert number == 10 or np.array_equal(own[number][client], unaided[number][client])
+            seen[client] |= sent[number][client] != unaided[number][client]
+            assert seen[client].sum() <= share * seen.shape[1]  # over all messages so far, not just this one
+    assert seen.mean(axis=1).min() > 0.1
+    assert shares[-1].min() < 0.9
 
 
 def test_under_sync_only_drawn_clients_hear_of_the_global_model(pool):

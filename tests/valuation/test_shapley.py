@@ -116,3 +116,22 @@ def test_any_array_is_valued_alike():
 def test_bad_input_is_refused(updates, options, message):
     with pytest.raises(InputError, match=message):
         shapley_values(updates, **options)
+
+
+@given(seeds, st.integers(1, 30))
+def test_leave_one_out_is_the_fall_in_the_cosine(seed, clients):
+    updates = random_updates(seed, clients)
+    expected = [1 - cosine(np.delete(updates, i, axis=0).sum(axis=0), updates.sum(axis=0)) for i in range(clients)]
+    np.testing.assert_allclose(shapley_values(updates, method="loo").values, expected, atol=1e-9)
+
+
+def test_leave_one_out_is_zero_where_the_updates_cancel():
+    assert not shapley_values([[1, 2], [-1, -2]], method="loo").values.any()
+
+
+def test_pasf_estimates_the_cosine_game():
+    updates = random_updates(0, 14)
+    valued = shapley_values(updates, method="pasf", blocks=200)
+    assert valued.method == "pasf"
+    assert (np.abs(valued.values - shapley_values(updates).values) < 4 * valued.errors).all()
+    np.testing.assert_allclose(shapley_values(updates[:4], method="pasf").values, brute_force(updates[:4]))

@@ -62,6 +62,8 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
 def _favourable(classes: tuple[str, ...], column: str, given: str | None) -> int | None:
     if given is not None:
         return Finder(classes).require(given, f"favourable value of {column}:")
+    if set(classes) == {"-1", "1"}:
+        return classes.index("1")
     return Finder(classes).get("yes") if is_yes_no(classes) else None
 
 

@@ -98,17 +98,17 @@ def load_table(
 
 
 def load_pool(source: TableSource, like: Table, settings: TableSettings) -> Table:
-    """Read new rows with the columns, classes and groups of `like`. Their labels may be absent."""
+    """Read new rows with the columns, classes and groups of `like`. What a model does not see may be absent."""
     notes: list[str] = []
     layout = like.layout
     named = SETS.get(layout.named or "")
-    needed = list(dict.fromkeys([*layout.kinds, *like.sensitive]))
+    known = list(dict.fromkeys([like.label, *layout.kinds, *like.sensitive]))
     if named and not isinstance(source, pd.DataFrame) and named.is_raw(Path(source)):
         original = named.read_raw([Path(source).expanduser()])
     else:
-        original = _read(source, settings, [like.label, *needed], notes)
-    found = {name: match_column(name, original.frame.columns) for name in (*needed, like.label)}
-    if lacking := [name for name in needed if found[name] is None]:
+        original = _read(source, settings, known, notes)
+    found = {name: match_column(name, original.frame.columns) for name in known}
+    if lacking := [name for name in layout.kinds if found[name] is None]:
         raise InputError(
             f"The pool lacks {listing(lacking)}, which the table has. Add to the pool what it lacks, or "
             f"--drop it. The pool's columns are: {listing(original.frame.columns, 40)}."
@@ -121,7 +121,10 @@ def load_pool(source: TableSource, like: Table, settings: TableSettings) -> Tabl
         labels[:] = layout.label.codes(rows, settings, notes)
     notes.append(f"The pool has {counted(len(labels), 'row')}, {(labels >= 0).sum():,} with a label.")
     features = {name: read_like(rows, name, like, settings, notes) for name in layout.kinds}
-    groups = layout.grouping.codes(rows, settings, notes) if layout.grouping else None
+    groups = None
+    if layout.grouping:
+        told = all(name in cells for name in like.sensitive)
+        groups = layout.grouping.codes(rows, settings, notes) if told else np.full(len(labels), -1)
     return replace(
         like,
         frame=original.frame,

@@ -49,3 +49,10 @@ def test_a_pool_in_another_currency_is_refused(loans, load):
     table = load(loans.assign(income=loans["income"].map("${}".format)))
     with pytest.raises(InputError, match="income mixes units"):
         load_pool(loans.assign(income="5 €"), table, TableSettings())
+
+
+def test_a_pool_may_lack_a_sensitive_column_that_the_model_does_not_see(loans, load):
+    table = load(loans, sensitive="sex", drop="sex")
+    pool = load_pool(loans.drop(columns="sex"), table, TableSettings())
+    assert set(pool.groups) == {-1}
+    pd.testing.assert_frame_equal(pool.features, table.features)

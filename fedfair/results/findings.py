@@ -1,0 +1,113 @@
+"""What a run or a comparison found, in plain sentences."""
+
+from collections.abc import Sequence
+from math import isnan
+
+import pandas as pd
+
+from fedfair.results.members import BETTER, UNCLEAR, WORSE, Cell
+from fedfair.results.units import UNITS, Unit
+
+_NOT_AN_OFFER = ("standalone", "central")
+"""Yardsticks: in one nobody collaborates, and in the other members hand over their data."""
+_MOST_NAMED = 3
+_FAIRNESS_WORDS = ((0.9, "closely follow"), (0.5, "loosely follow"), (-1.1, "do not follow"))
+
+
+def unit_of(cell: Cell) -> Unit:
+    """How the cell's scores are shown."""
+    return UNITS[cell.runs[0].summary["metric"]]
+
+
+def member_name(client: object) -> str:
+    """A member's own name or, for a numbered client, "client 3"."""
+    return client if isinstance(client, str) else f"client {client}"
+
+
+def offers(cells: Sequence[Cell]) -> list[Cell]:
+    """The strategies that a consortium could adopt, or all if there is none."""
+    return [cell for cell in cells if cell.name not in _NOT_AN_OFFER] or list(cells)
+
+
+def featured(cells: Sequence[Cell]) -> Cell:
+    """The strategy that harms the fewest members; then helps the most; then is fairest; then scores highest."""
+
+    def merit(cell: Cell) -> tuple[int, int, float, float]:
+        fairness = cell.figures["pearson"].fillna(0).mean()
+        return -len(cell.those(WORSE)), len(cell.those(BETTER)), fairness, cell.figures["mean"].mean()
+
+    return max(offers(cells), key=merit)
+
+
+def findings(cells: Sequence[Cell]) -> list[str]:
+    """The findings on one partition."""
+    best, choices = featured(cells), offers(cells)
+    unit = unit_of(best)
+    if "gain_verdict" not in best.members:
+        scores = _listed([f"{unit.level(cell.figures['mean'].mean())} under {cell.name}" for cell in cells], 20)
+        return [f"The members' mean {unit.name} is {scores}.", "Nobody was trained alone, so gains are unknown."]
+    sentences = [_outcome(best), *_harm(best, "gain", "on the shared held-out data")]
+    if best.runs[0].summary["sites"]:  # simulated members have no data of their own to be judged on
+        sentences += _harm(best, "own_gain", "on their own held-out data")
+    sentences.append(_fairness(best))
+    if len(choices) > 1:
+        sentences = [_choice(best, choices), *sentences, *_rivals(best, choices)]
+    return sentences
+
+
+def _choice(best: Cell, choices: Sequence[Cell]) -> str:
+    if best.harms:
+        return f"Every strategy leaves some member worse off than alone; none harms fewer than {best.name}."
+    safe = [cell.name for cell in choices if not cell.harms]
+    if len(safe) == 1:
+        return f"Only {best.name} leaves no member clearly worse off than alone."
+    return f"No member is clearly worse off than alone under {_listed(safe, 20, 'or')}."
+
+
+def _outcome(cell: Cell) -> str:
+    unit, members = unit_of(cell), cell.members
+    better, unclear = len(cell.those(BETTER)), len(cell.those(UNCLEAR))
+    some = f"{better:,} of {len(members):,} members {'is' if better == 1 else 'are'}"
+    who = {0: "no member is", len(members): "every member is"}.get(better, some)
+    rest = f"; for {unclear:,}, the change is too small to be sure of" if unclear else ""
+    return (
+        f"Under {cell.name}, {who} clearly better off than alone{rest}. Mean {unit.name} goes from "
+        f"{unit.level(members['standalone'].mean())} to {unit.level(members['score'].mean())}."
+    )
+
+
+def _harm(cell: Cell, gain: str, where: str) -> list[str]:
+    if (harmed := cell.those(WORSE, gain)).empty:
+        return []
+    return [f"Worse off than alone {where}: {_losses(harmed, gain, unit_of(cell))}."]
+
+
+def _fairness(cell: Cell) -> str:
+    if isnan(pearson := cell.figures["pearson"].mean()):
+        return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
+    verb = next(words for least, words in _FAIRNESS_WORDS if pearson >= least)
+    return f"Rewards {verb} what each member achieves alone (correlation {pearson:.2f})."
+
+
+def _rivals(best: Cell, choices: Sequence[Cell]) -> list[str]:
+    unit, sentences = unit_of(best), []
+    top = max(choices, key=lambda cell: cell.figures["mean"].mean())
+    if (level := unit.level(top.figures["mean"].mean())) != unit.level(best.figures["mean"].mean()):
+        sentences.append(f"The best mean {unit.name} is {level}, under {top.name}.")
+    if harmful := [cell for cell in choices if cell.harms and cell is not best]:
+        worst = min(harmful, key=lambda cell: cell.members["gain"].min())
+        sentences.append(
+            f"Some member is worse off than alone under {_listed([cell.name for cell in harmful], 20)}. "
+            f"The largest loss is under {worst.name}: {_losses(worst.those(WORSE)[:1], 'gain', unit)}."
+        )
+    return sentences
+
+
+def _losses(harmed: pd.DataFrame, gain: str, unit: Unit) -> str:
+    pairs = zip(harmed["client"], harmed[gain], strict=True)
+    return _listed([f"{member_name(client)} ({unit.change(loss)} {unit.step})" for client, loss in pairs])
+
+
+def _listed(items: Sequence[str], most: int = _MOST_NAMED, word: str = "and") -> str:
+    *others, last = items if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return f"{', '.join(others)} {word} {last}" if others else last
