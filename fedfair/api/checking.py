@@ -87,7 +87,7 @@ def _check_clients(config: RunConfig) -> None:
     for section in ("noise", "drift", "rl"):
         for key, value in getattr(config, section) or ():
             if isinstance(value, tuple) and len(value) != config.clients:
+                listed = f"{len(value)} {'numbers' if section == 'rl' else 'shares'}"
                 raise InputError(
-                    f"{section}.{key} lists {len(value)} {'numbers' if section == 'rl' else 'shares'} for {config.clients} clients. "
-                    "Give one each, or one number."
+                    f"{section}.{key} lists {listed} for {config.clients} clients. Give one each, or one number."
                 )

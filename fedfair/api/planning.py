@@ -156,7 +156,7 @@ def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
         check_game(config := RunConfig.from_toml(values))
     else:
         rows = len(hold_out(dataset, asked).train)
-        values = merged(values, _by_rows(given, dataset, rows, values.get("examples", rows)))
+        values = merged(values, _by_rows(given, dataset, rows, RunConfig.from_toml(values).examples or rows))
         check_fit(config := RunConfig.from_toml(values), dataset, rows)
     return {"eval_every": max(1, round(config.rounds / _CURVE_POINTS))} | values
 
@@ -164,7 +164,7 @@ def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
 def _by_rows(given: dict[str, Any], dataset: Dataset, rows: int, usual: int) -> dict[str, Any]:
     """The defaults that follow from the rows, their sites and a stream, where nothing else is given."""
     asked = RunConfig.from_toml(given)
-    defaults: dict[str, Any] = {"examples": min(rows, usual or rows)}
+    defaults: dict[str, Any] = {"examples": min(rows, usual)}
     if slices := asked.stream.slices:
         if slices == 1:
             raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from fedfair import plugins
 from fedfair.api.planning import Plan, options_of, plan_comparison, strategy_class
-from fedfair.api.running import Callback, carry_out
+from fedfair.api.running import Callback, carry_out, trains_alone
 from fedfair.config.preset import Preset, Values
 from fedfair.config.run import RunConfig
 from fedfair.config.sources import gather, merged
@@ -148,10 +148,6 @@ def _federated(preset: Preset, cells: list[Cell], settings: Values) -> Iterator[
     for number, plan in enumerate(plans):
         seed = plan.configs[0].seed
         yield Job(_due(cells, number, seed), seed, partial(play, plan))
-
-
-def trains_alone(config: RunConfig) -> bool:
-    return config.strategy == "standalone" or strategy_class(config.strategy).needs_standalone
 
 
 def _measured(preset: Preset, cells: list[Cell], settings: Values) -> Iterator[Job]:

@@ -86,6 +86,11 @@ def carry_out(work: Work, on_round: Callback | None) -> list[Run]:
     return runs
 
 
+def trains_alone(config: RunConfig) -> bool:
+    """Whether playing `config` yields the standalone baseline."""
+    return config.strategy == "standalone" or strategy_class(config.strategy).needs_standalone
+
+
 def _request(
     config: str | Path | None, out: str | Path | None, resume: bool, settings: dict[str, Any]
 ) -> tuple[dict[str, Any], Path | None]:
@@ -125,10 +130,6 @@ def _play_plan(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena],
 
 def _plays(plan: Plan, folders: list[Path]) -> list[tuple[RunConfig, Path | None]]:
     """What is left to train. First comes a play that yields the baseline: if need be, one with no folder."""
-
-    def trains_alone(config: RunConfig) -> bool:
-        return config.strategy == "standalone" or strategy_class(config.strategy).needs_standalone
-
     left: list[tuple[RunConfig, Path | None]] = [
         (config, folder) for config, folder in zip(plan.configs, folders, strict=True) if not is_finished(folder)
     ]

@@ -104,8 +104,8 @@ def play(arena: Arena, config: RunConfig, on_round: Callable[[Progress], None], 
         baseline = Baseline(history.columns["score"], grades)
     elif watches_alone:
         baseline = Baseline(history.columns["standalone"], graded(strategy.alone, "standalone"))
-    tuned = []
-    if listed:
+    tuned = [np.nan] * config.clients
+    if listed and config.tune:
         own = arena.grid(config) if strategy.pools_data else grid
         tuned = [grade.score for grade in arena.grade(strategy.finish(config.rounds, own))]
     seconds = perf_counter() - began

@@ -99,6 +99,8 @@ class RunConfig(TableSettings):
     """The rows that scores come from. Choose settings on validation, and report on test."""
     standalone: bool = True
     """Train each client alone too, as the baseline for fairness and gains."""
+    tune: bool = True
+    """Also score each final model after one more pass over its client's own data."""
     leave: Texts = ()
     """Members, by name or number, or all: the run is repeated without each, to show what the others would lose."""
     runtime: Literal["local"] = "local"

@@ -127,9 +127,10 @@ def setting(runs: Sequence[Run]) -> str:
     config = runs[0].config
     partitions = ", ".join(dict.fromkeys(run.config["partition"] for run in runs))
     seeds = len({run.config["seed"] for run in runs})
+    amount = f"{config['examples']:,} examples" if "examples" in config else "their steps of play"
     return (
-        f"{Path(config['dataset']).name}, {config['model']}, {config['clients']:,} clients, {config['examples']:,} examples "
-        f"split by {partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
+        f"{Path(config['dataset']).name}, {config['model']}, {config['clients']:,} clients, {amount} split by "
+        f"{partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
 
 
