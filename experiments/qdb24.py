@@ -64,13 +64,12 @@ class Acquiring:
                 return _retraining(study, options.refits)
             timed = _with(study, coverage=options.timed_coverage or options.coverage)
             # `replace` makes a problem that has no fitted model yet.
-            figures = {
+            return {
                 "budget": _by_budget(study),
                 "threshold": {str(tau): _at_threshold(study, tau, rows) for tau, rows in options.thresholds},
                 "offline_seconds": _seconds(lambda: replace(timed, problem=replace(timed.problem)).plan()),
                 "online_seconds": {str(size): _online_seconds(study, size / 100) for size in SIZES},
             }
-        return figures
 
 
 def _with(study: Study, **changes: object) -> Study:
@@ -123,10 +122,9 @@ def _retraining(study: Study, refits: int) -> Figures:
 
 def _online_seconds(study: Study, share: float) -> float:
     """Figure 3: choosing rows, refitting and measuring, once a model is fitted to a share of the training rows."""
-    kept = generator(study.settings.seed, "smaller table").permutation(len(study.train))[
-        : int(share * len(study.train))
-    ]
-    rows = Rows(*(part[kept] for part in study.problem.train))
+    order, whole = generator(study.settings.seed, "smaller table").permutation(len(study.train)), study.problem.train
+    kept = order[: int(share * len(order))]
+    rows = Rows(whole.features[kept], whole.labels[kept], whole.groups[kept])
     problem = replace(study.problem, train=rows, pool=rows)
     smaller = replace(study, train=study.train[kept], candidates=study.train[kept], problem=problem)
     smaller = _with(smaller, budget=_ONLINE_BUDGET, coverage=max(1, round(share * study.coverage)))

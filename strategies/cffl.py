@@ -71,7 +71,7 @@ class CFFL(Strategy):
             reputation[members] = memory * reputation[members] + (1 - memory) * scores / scores.sum()
         reputation = np.sinh(self.options.c * reputation)
         inside = reputation > 0
-        for client in np.flatnonzero(inside & (reputation < self.threshold * reputation[inside].mean())):
+        for client in np.flatnonzero(inside & (reputation < self.threshold * reputation[inside].mean())).tolist():
             reputation[client] = 0
             self.notes.append(f"cffl dropped client {self.federation.names[client]} in round {number}.")
         self.reputation = reputation / reputation.sum()

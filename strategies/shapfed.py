@@ -44,7 +44,8 @@ class ShapFed(Strategy):
 
     def _gamma(self) -> Floats:
         """γ, kept within (0, 1] so that it can serve as a weight. It is 1 until a client is first judged."""
-        return np.clip(np.nan_to_num(self.contribution, nan=1), _LEAST, 1).astype(np.float32)
+        gamma: Floats = np.clip(np.nan_to_num(self.contribution, nan=1), _LEAST, 1).astype(np.float32)
+        return gamma
 
     def _weights(self, round_: Round) -> Floats:
         gamma = self._gamma()[round_.clients]
@@ -57,8 +58,8 @@ class ShapFed(Strategy):
         layers = layers.astype(np.float64)
         aggregate = np.tensordot(weights, layers, axes=1)
         scale = np.linalg.norm(layers, axis=2) * lengths(aggregate)
-        cosines: Floats = (layers * aggregate).sum(axis=2) / np.where(scale > 0, scale, 1)
-        return np.mean(cosines, axis=1)
+        means: Floats = ((layers * aggregate).sum(axis=2) / np.where(scale > 0, scale, 1)).mean(axis=1)
+        return means
 
     def _last_layer(self) -> Ints:
         """The places in a model of its last matrix and of the bias after it, one row a class."""

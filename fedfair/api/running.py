@@ -115,8 +115,8 @@ def _rehearse(plan: Plan, pool: Executor) -> Arena:
 
 def _play_plan(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> list[Run]:
     """Play the plan's unfinished runs, with one baseline for them all."""
-    for config, folder in zip(plan.configs, folders, strict=True):
-        claim(folder, "", config.to_toml(), resume=True)
+    for config, own in zip(plan.configs, folders, strict=True):
+        claim(own, "", config.to_toml(), resume=True)
     arena, baseline, fresh = None, None, {}
     for config, folder in _plays(plan, folders):
         arena = arena or make_arena()

@@ -1,7 +1,6 @@
 """The client of a game: DQN (Mnih et al., 2015). See docs/rl.md."""
 
 from contextlib import closing
-from functools import cache
 
 import numpy as np
 
@@ -94,6 +93,5 @@ def suited(kind: type[Client], schema: Schema) -> type[Client]:
     return _playing(kind) if schema.game and not issubclass(kind, DQN) else kind
 
 
-@cache
 def _playing(kind: type[Client]) -> type[Client]:
     return DQN if kind is Client else type(kind.__name__, (kind, DQN), {})

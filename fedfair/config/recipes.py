@@ -12,7 +12,7 @@ _GAME = {"clients": 5, "partition": "uni", "optimizer": "adam"}
 _ATARI = {  # the ICML'23 authors' settings
     "steps": 2_000, "warm_up": 10_000, "replay": 100_000, "epsilon": 0.1, "exploring": 85,
     "train_every": 2, "target_every": 2_000, "lookahead": 1, "episodes": 5, "longest": 27_000,
-}
+}  # fmt: skip
 
 
 def _gamma(length: float) -> dict[str, Any]:

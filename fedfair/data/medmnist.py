@@ -32,5 +32,6 @@ def read(name: str, folder: Path) -> Dataset:
         note = f"{name} was read from the subset {subset.name}, not the full set; its test rows come from there too."
         dataset = read_npz(subset, notes=(note,))
     else:
-        dataset = read_npz(*Source(f"{ADDRESS}/{name}.npz", f"md5:{SETS[name][1]}").fetch(name, folder))
+        [path] = Source(f"{ADDRESS}/{name}.npz", f"md5:{SETS[name][1]}").fetch(name, folder)
+        dataset = read_npz(path)
     return replace(dataset, kind="scans", further_scores=True)

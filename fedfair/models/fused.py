@@ -18,12 +18,12 @@ class FusedDigits(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         if input.is_cuda or input.requires_grad:
-            return super().forward(input)  # type: ignore[no-any-return]
+            return super().forward(input)  # type: ignore[no-any-return, no-untyped-call]
         layers: list[Any] = list(self)
         pad, first, _, _, second = layers[:_BLOCK]
         # tanh(z) = 2·sigmoid(2z) − 1, and sigmoid is several times quicker. The weights on each side absorb the rest.
         weight = 2 * torch.cat([first.weight.flatten(1).T, first.bias[None]])
-        pooled = _PooledSigmoid.apply(_differences(pad(input)[:, 0]), weight)  # type: ignore[no-untyped-call]
+        pooled = _PooledSigmoid.apply(_differences(pad(input)[:, 0]), weight)
         maps = pooled.view(len(input), input.shape[2] // 2, -1, first.out_channels).permute(0, 3, 1, 2)
         output = nn.functional.conv2d(maps, 2 * second.weight, second.bias - second.weight.sum((1, 2, 3)))
         for layer in layers[_BLOCK:]:
@@ -39,7 +39,7 @@ class FusedDigits(nn.Sequential):
 
 def _differences(images: Tensor) -> Tensor:
     """With a, b, c, d the four patches of each pooling window: a, b − a, c − a and d − c, as 4 × windows × 10."""
-    patches = images.unfold(1, 3, 1).unfold(2, 3, 1).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+    patches = torch.unflatten(torch.unflatten(images.unfold(1, 3, 1).unfold(2, 3, 1), 2, (-1, 2)), 1, (-1, 2))
     corners = patches.permute(2, 4, 5, 6, 0, 1, 3).reshape(4, 9, -1)
     corners = nn.functional.pad(corners, (0, 0, 0, 1), value=1.0)  # the bias's input
     corners[3] -= corners[2]

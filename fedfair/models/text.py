@@ -24,7 +24,7 @@ class TextCNN(nn.Module):
         self.output = nn.Linear(_FILTERS, classes)
 
     def forward(self, words: Tensor) -> Tensor:
-        distinct, places = nn.functional.pad(words, (0, _WIDTH), value=PADDING).unique(return_inverse=True)
+        distinct, places = torch.unique(nn.functional.pad(words, (0, _WIDTH), value=PADDING), return_inverse=True)
         filters = self.convolution.weight.permute(2, 0, 1).reshape(-1, _DIMENSIONS)
         # Row _WIDTH·w + k: what word w adds to each filter from position k of a window.
         terms = nn.functional.linear(self.embedding(distinct), filters).view(-1, _FILTERS)
@@ -34,6 +34,7 @@ class TextCNN(nn.Module):
         responses = nn.functional.embedding_bag(windows, terms, mode="sum")
         every = torch.arange(len(responses), device=words.device)
         strongest = nn.functional.embedding_bag(every, responses, counts.cumsum(0) - counts, mode="max")
+        assert self.convolution.bias is not None
         logits: Tensor = self.output(self.dropout((strongest + self.convolution.bias).relu()))
         return logits
 

@@ -34,7 +34,7 @@ def gain_columns(split: Split, joined: Sequence[Grade], alone: Sequence[Grade]) 
         if weights is not None and weights.any():
             gain, error = paired(after, before, weights)
             score = float(np.average(after.points, weights=weights))
-            row |= {"own_rows": np.count_nonzero(weights), "own_score": score}
+            row |= {"own_rows": int(np.count_nonzero(weights)), "own_score": score}
             row |= {"own_gain": gain, "own_gain_error": error}
         rows.append(row)
     return pd.DataFrame(rows)
@@ -51,7 +51,7 @@ def group_table(split: Split, joined: Sequence[Grade], alone: Sequence[Grade] | 
         counts = np.bincount(data.groups[own], minlength=len(names))
         columns = {"client": client, "group": range(len(names)), "rows": counts}
         for prefix, model in {"": grade, **({"standalone_": alone[client]} if alone else {})}.items():
-            for name, hits in (("score", model.points), ("rate", np.equal(model.decisions, split.schema.favourable))):
+            for name, hits in (("score", model.points), ("rate", model.decisions == split.schema.favourable)):
                 columns[prefix + name] = np.bincount(data.groups[own], hits[own], len(names)) / np.maximum(counts, 1)
         lines.append(pd.DataFrame(columns)[counts > 0])
     return pd.concat(lines, ignore_index=True) if lines else pd.DataFrame()

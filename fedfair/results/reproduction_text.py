@@ -139,7 +139,7 @@ def _merged(notes: Iterable[str]) -> dict[str, str]:
     alike = defaultdict(list)
     for note in dict.fromkeys(notes):
         alike[tuple(_DIGITS.split(note))].append(note)
-    merged = {}
+    merged: dict[str, str] = {}
     for words, group in alike.items():
         spans = []
         for numbers in zip(*map(_DIGITS.findall, group), strict=True):

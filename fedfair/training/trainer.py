@@ -99,7 +99,7 @@ class Trainer:
     def mean_loss(self, model: Vector, data: Examples, loss: Loss) -> float:
         """The loss of `model` over `data`; 0 if there is none."""
         network = self.network(model)
-        x, y = (torch.as_tensor(values, device=self.device).split(self._scoring_batch) for values in (data.x, data.y))
+        x, y = (torch.split(torch.as_tensor(v, device=self.device), self._scoring_batch) for v in (data.x, data.y))
         with torch.no_grad():
             total = sum(float(loss(network, *batch)) * len(batch[1]) for batch in zip(x, y, strict=True))
         return total / len(data) if len(data) else 0.0

@@ -47,7 +47,7 @@ def leave_one_out(row_sums: Floats, diagonal: Floats) -> Floats:
     whole = _whole(total, diagonal.sum())
     # The others' square comes by subtraction, so its rounding error is that of everyone's terms.
     terms = np.full_like(diagonal, diagonal.sum())
-    return np.isfinite(whole) - _cosines(total - row_sums, total - 2 * row_sums + diagonal, terms, whole)
+    return float(whole < np.inf) - _cosines(total - row_sums, total - 2 * row_sums + diagonal, terms, whole)
 
 
 def game(gram: Floats) -> Game:

@@ -1,0 +1,89 @@
+"""How sure a gain is, and what a report concludes from it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from fairlearn.metrics import MetricFrame, selection_rate
+from scipy.stats import sem
+from sklearn.metrics import accuracy_score
+
+import fedfair
+from fedfair.api.planning import plan_run
+from fedfair.data.split import split
+from fedfair.results.findings import findings
+from fedfair.results.folders import Run
+from fedfair.results.gains import paired
+from fedfair.results.members import Cell
+from fedfair.results.scoring import Grade
+
+SITES = {"dataset": "made-up-loans", "partition": "column:site", "rounds": 4}
+
+
+def cell(name, gains, error=0.001, alone=(0.5, 0.6, 0.7)):
+    """A cell with one run for each row of `gains`."""
+    runs = []
+    for seed, row in enumerate(gains):
+        clients = pd.DataFrame({"client": list("abc"), "standalone": alone, "gain": row, "gain_error": error})
+        clients["score"] = clients.standalone + clients.gain
+        figures = {"mean": clients.score.mean(), "pearson": np.corrcoef(alone, clients.score)[0, 1]}
+        config = {"strategy": name, "partition": "files", "client": "honest", "seed": seed}
+        runs.append(Run(Path(), {"metric": "accuracy", "sites": False} | figures, config, clients, *[None] * 4))
+    return Cell(name, runs)
+
+
+def test_the_error_of_a_gain_is_that_of_paired_differences():
+    rng = np.random.default_rng(0)
+    before, after = rng.random((2, 500)) < [[0.6], [0.7]]
+    changes = after.astype(float) - before
+    assert paired(Grade(after, {}), Grade(before, {})) == pytest.approx((changes.mean(), sem(changes)))
+    own = np.arange(500) < 80
+    assert paired(Grade(after, {}), Grade(before, {}), own * 1.0) == pytest.approx(
+        (changes[:80].mean(), sem(changes[:80]))
+    )
+
+
+def test_two_rows_that_agree_prove_nothing():
+    gain, error = paired(Grade(np.ones(2, bool), {}), Grade(np.zeros(2, bool), {}))
+    assert gain < 2.01 * error
+
+
+def test_a_verdict_needs_more_than_luck_and_few_seeds_do_not_hide_a_loss():
+    members = cell("rule", [[0.1, 0.001, -0.02], [0.11, -0.001, -0.09]]).members
+    assert members.gain_verdict.tolist() == ["better off", "no clear change", "worse off"]
+    assert members.gain_margin[2] > 0.055  # wider than the mean loss
+
+
+def test_the_findings_name_the_safe_strategy_and_the_member_that_the_other_harms():
+    text = " ".join(findings([cell("harsh", [[0.3, 0.25, -0.07]]), cell("kind", [[0.05, 0.05, 0.05]])]))
+    assert text.startswith("Only kind leaves no member clearly worse off than alone. Under kind, every member is")
+    assert "The largest loss is under harsh: c (-7.0 points)" in text
+
+
+def test_a_sites_own_score_and_groups_match_its_saved_model_on_its_own_rows():
+    run, plan = fedfair.run(**SITES), plan_run(SITES)
+    data = split(plan.dataset, plan.configs[0])
+    for client, name in enumerate(run.clients.client):
+        own = data.scored[np.flatnonzero(data.scored_sites == client)]
+        weight, bias = torch.load(next(run.path.glob(f"models/client-{client}-*"))).values()
+        decided = (own.x @ weight.numpy().T + bias.numpy()).argmax(axis=1)
+        assert run.clients.own_score[client] == pytest.approx((decided == own.y).mean())
+        metrics = {"score": accuracy_score, "rate": selection_rate}
+        theirs = MetricFrame(metrics=metrics, y_true=own.y, y_pred=decided, sensitive_features=own.groups).by_group
+        np.testing.assert_allclose(run.groups.loc[run.groups.client == name, ["score", "rate"]], theirs)
+
+
+def test_when_one_of_two_leaves_the_other_is_alone():
+    run = fedfair.run(strategy="fedavg", clients=2, partition="cla", examples=600, rounds=3, leave="all")
+    assert run.leaving[["leaver", "client"]].values.tolist() == [[0, 1], [1, 0]]
+    assert run.leaving.score.tolist() == run.clients.standalone[::-1].tolist()
+    np.testing.assert_allclose(run.leaving.change, -run.clients.gain[::-1])
+    assert fedfair.load(run.path).leaving.equals(run.leaving)
+
+
+def test_a_leaver_who_is_no_member_is_refused_with_those_who_are():
+    with pytest.raises(fedfair.InputError, match="Unknown member 'nobody'.*Choose from"):
+        fedfair.run(**SITES, leave="nobody")
+    assert not Path("runs").exists()
