@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from fedfair.api.browsing import available as available
     from fedfair.api.browsing import load as load
     from fedfair.api.browsing import report as report
+    from fedfair.api.contract import check as check
+    from fedfair.api.encoding import encode as encode
+    from fedfair.api.exporting import export as export
     from fedfair.api.reproducing import reproduce as reproduce
     from fedfair.api.running import compare as compare
     from fedfair.api.running import run as run
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from fedfair.federation import Replace as Replace
     from fedfair.federation import Round as Round
     from fedfair.federation import Strategy as Strategy
+    from fedfair.results.progress import Progress as Progress
+    from fedfair.results.tensorboard import TensorBoard as TensorBoard
     from fedfair.valuation import shapley_values as shapley_values
 
 __version__ = "0.1.0"
@@ -28,6 +33,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "api.acquiring": ["acquire"],
     "api.browsing": ["available", "load", "report"],
+    "api.contract": ["check"],
+    "api.encoding": ["encode"],
+    "api.exporting": ["export"],
     "api.reproducing": ["reproduce"],
     "api.running": ["compare", "run"],
     "clients.base": ["Client"],
@@ -35,6 +43,8 @@ _HOMES = {
     "data.dataset": ["Examples"],
     "errors": ["InputError", "RunError"],
     "federation": ["Add", "Decision", "Replace", "Round", "Strategy"],
+    "results.progress": ["Progress"],
+    "results.tensorboard": ["TensorBoard"],
     "valuation": ["shapley_values"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

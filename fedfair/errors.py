@@ -30,6 +30,8 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
 
 def described(error: BaseException) -> str:
     """An exception from a user's code on one line, with the place outside any library that raised it."""
+    if isinstance(error, RunError):
+        return str(error)
     frames = extract_tb(error.__traceback__)
     own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
@@ -43,5 +45,5 @@ def blaming(failure: str) -> Iterator[None]:
         yield
     except (InputError, RunError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise RunError(f"{failure}: {described(error)}.") from error

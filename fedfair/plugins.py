@@ -1,29 +1,48 @@
-"""Finding strategies, clients and models: by entry point, `file.py:Name` or `module:Name`."""
+"""Finding what users can replace: by entry point, `file.py:Name`, `module:Name`, or as an object in Python."""
 
 import sys
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
+from inspect import Parameter, isfunction, signature
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 from zlib import crc32
 
+from pydantic import create_model
+
+from fedfair.config.base import Settings
 from fedfair.errors import InputError, unknown
 
-Kind = Literal["strategy", "client", "model"]
-_GROUPS = {"strategy": "fedfair.strategies", "client": "fedfair.clients", "model": "fedfair.models"}
+Kind = Literal["strategy", "client", "model", "valuation", "dataset", "partition"]
+Sections = Mapping[str, Mapping[str, Any]]
+FILE_MODULES = "fedfair_plugin_"
+IN_MEMORY = "<python>"
+"""The source of a plug-in that has no importable name."""
+_TOLD = ("kind", "vocabulary", "rng", "model", "validate")
+"""The parameters that fedfair fills in, for a function that has them."""
+_objects: dict[str, object] = {}
 
 
 @cache
 def installed(kind: Kind) -> dict[str, EntryPoint]:
     """The plug-ins of a kind that have a name, built-in or not."""
-    return {point.name: point for point in sorted(entry_points(group=_GROUPS[kind]), key=lambda p: p.name)}
+    group = "fedfair.strategies" if kind == "strategy" else f"fedfair.{kind}s"
+    return {point.name: point for point in sorted(entry_points(group=group), key=lambda point: point.name)}
+
+
+def is_plugin(kind: Kind, spec: str) -> bool:
+    """Whether `spec` names a plug-in, where a setting also takes other names or paths."""
+    source, _, name = spec.rpartition(":")
+    has_source = source not in ("", "column") and name.isidentifier() and not Path(spec).exists()
+    return has_source or spec.endswith(".py") or spec in installed(kind)
 
 
 def load(kind: Kind, spec: str) -> Any:
-    """The class or function that `spec` names."""
+    """The object that `spec` names."""
     source, colon, name = spec.rpartition(":")
     if not colon:
         if spec.endswith(".py"):
@@ -31,6 +50,10 @@ def load(kind: Kind, spec: str) -> Any:
         if spec not in installed(kind):
             raise unknown(kind, spec, installed(kind))
         return installed(kind)[spec].load()
+    if source == IN_MEMORY:
+        if name not in _objects:
+            raise InputError(f"The {kind} {name} was an object in Python. Pass it again, or give file.py:{name}.")
+        return _objects[name]
     try:
         if source.endswith(".py"):
             path = Path(source).expanduser().resolve()
@@ -45,21 +68,59 @@ def load(kind: Kind, spec: str) -> Any:
     return getattr(module, name)
 
 
+def spec_of(kind: str, found: object) -> str:
+    """The name under which `load` gives `found` back. What has none of its own is called own_KIND."""
+    name = getattr(found, "__name__", "")
+    name = name if isinstance(name, str) and name.isidentifier() else f"own_{kind}"
+    _objects[name] = found
+    return f"{IN_MEMORY}:{name}"
+
+
 def short_name(spec: str) -> str:
     """What a plug-in is called in tables, and the name of its section of the settings."""
-    return spec.rpartition(":")[2]
+    return spec if spec.startswith("column:") else spec.rpartition(":")[2]
 
 
-def anchored(spec: str) -> str:
+def anchored(spec: str, folder: Path = Path()) -> str:
     """`spec` with any file's path made absolute, so that a saved config works from any folder."""
     source, _, name = spec.rpartition(":")
-    return f"{Path(source).expanduser().resolve()}:{name}" if source.endswith(".py") else spec
+    return f"{(folder / Path(source).expanduser()).resolve()}:{name}" if source.endswith(".py") else spec
+
+
+def options_of(found: Any, spec: str, sections: Sections) -> Settings:
+    """A plug-in's checked settings: a class's `Options`, or a function's keyword-only parameters."""
+    declared: type[Settings] = getattr(found, "Options", Settings) if isinstance(found, type) else Settings
+    if isfunction(found):
+        parameters = signature(found, eval_str=True).parameters.values()
+        declared = settings_of(p for p in parameters if p.kind == Parameter.KEYWORD_ONLY and p.name not in _TOLD)
+    return declared.parse(sections.get(short_name(spec), {}), short_name(spec))
+
+
+def settings_of(parameters: Iterable[Parameter]) -> type[Settings]:
+    """Settings with the names, types and defaults of `parameters`."""
+    fields: dict[str, Any] = {
+        p.name: (Any if p.annotation is p.empty else p.annotation, ... if p.default is p.empty else p.default)
+        for p in parameters
+    }
+    return create_model("Options", __base__=Settings, **fields) if fields else Settings
+
+
+def bound(kind: Kind, spec: str, sections: Sections) -> Callable[..., Any]:
+    """The function that `spec` names, with its options filled in. Other keywords reach it only if it has them."""
+    found = load(kind, spec)
+    if not callable(found):
+        raise InputError(f"The {kind} {spec} is not a function. See docs/extending.md for what it must be.")
+    return partial(_call, partial(found, **dict(options_of(found, spec, sections))), set(signature(found).parameters))
+
+
+def _call(function: Callable[..., Any], wanted: set[str], *args: object, **offered: object) -> Any:
+    return function(*args, **{name: value for name, value in offered.items() if name in wanted})
 
 
 @cache
 def _run_file(path: Path, _modified: int) -> ModuleType:
     """Run a file once, and again after it is edited, as in a notebook."""
-    spec = spec_from_file_location(f"fedfair_plugin_{crc32(bytes(path))}", path)
+    spec = spec_from_file_location(f"{FILE_MODULES}{crc32(bytes(path))}", path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)

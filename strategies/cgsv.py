@@ -12,15 +12,15 @@ from fedfair.valuation import largest_entries
 from .masked import LengthOptions
 from .members import spread
 from .screening import Screen, ScreenOptions
-from .valuing import AccuracyOptions, Choice, Valuer
+from .valuing import AccuracyOptions, Valuer
 
 
 class CGSV(Strategy):
     """The more a client's updates agree with the aggregate, the more of the aggregate it gets."""
 
     class Options(AccuracyOptions, ScreenOptions, LengthOptions):
-        valuation: Choice = "cosine"
-        """cosine is the paper's approximation; also auto, exact, sampled, pasf, dot, loo and accuracy."""
+        valuation: str = "cosine"
+        """cosine is the paper's approximation; also auto, exact, sampled, pasf, dot, loo, accuracy or file.py:name."""
         memory: float = Field(0.95, ge=0, lt=1)
         """The share of its importance r that a client keeps each round."""
         beta: PositiveFloat = 1.0
@@ -42,6 +42,8 @@ class CGSV(Strategy):
         # 1. Normalise and aggregate.
         updates = options.scaled(round_.updates, self.federation.config.decay(round_.number))
         weights = self.importance[members] if round_.number > 1 else round_.weights
+        if len(members) < self.clients:  # those who came stand for everyone
+            weights = weights / (weights.sum() or 1)
         aggregate = weights.astype(np.float32) @ updates
 
         # 2. Value. A Shapley value grows with its own weight, so with r as weights it would run away.
@@ -51,8 +53,8 @@ class CGSV(Strategy):
 
         # 3. Update the importance. The paper's floor shrinks past 100 clients, or it would level them all.
         earned = spread(valued.values, members, self.clients, absent=0)
-        if method in ("loo", "accuracy") and earned.any():
-            earned /= np.abs(earned).sum()  # else values of this size would never rise off the floor
+        if method not in ("cosine", "exact", "sampled", "pasf", "dot") and earned.any():
+            earned /= np.abs(earned).sum()  # else small values would never rise off the floor
         importance = options.memory * self.importance + (1 - options.memory) * earned
         importance = np.maximum(importance, min(1e-3, 0.1 / self.clients))
         self.importance = importance / importance.sum()

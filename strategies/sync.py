@@ -11,9 +11,9 @@ from fedfair import Decision, Replace, Round, Strategy
 from fedfair.valuation import same_length, settled_p_value
 from fedfair.vectors import Ints
 
-from .members import draw, quota
+from .members import draw, quota, spread
 from .screening import Screen, ScreenOptions
-from .valuing import AccuracyOptions, Choice, Valuer
+from .valuing import AccuracyOptions, Valuer
 
 _PAPER_BETA = 1 / 150
 _WIDEST_ODDS = 10
@@ -23,8 +23,8 @@ class Sync(Strategy):
     """Value everyone under FedAvg; then the more a client is worth, the more often it gets the global model."""
 
     class Options(AccuracyOptions, ScreenOptions):
-        valuation: Choice = "auto"
-        """auto, exact, sampled and pasf solve the cosine game; also cosine, dot, loo and accuracy."""
+        valuation: str = "auto"
+        """auto, exact, sampled and pasf solve the cosine game; also cosine, dot, loo, accuracy or file.py:name."""
         normalise: bool = True
         """Value updates at one length, so that a large update cannot buy value."""
         alpha: float = Field(0.7, gt=0, lt=1)
@@ -48,6 +48,7 @@ class Sync(Strategy):
         self.screen = Screen(self)
         self.valuer = Valuer(self, self.options.valuation, self.clients)
         self.model = self.federation.initial
+        self.sizes = np.zeros(self.clients)
         self.history = np.empty((0, self.clients))
         self.watched = self.rng("watched").permutation(self.clients)[: min(self.options.tested, self.clients - 1)]
         self.drawn: Ints = np.arange(self.clients)
@@ -63,21 +64,25 @@ class Sync(Strategy):
     def _value(self, round_: Round) -> Decision:
         """Stage 1: FedAvg with everyone, until the mean values settle."""
         options = self.options
-        self.weights = round_.weights
+        self.sizes[round_.clients] = round_.sizes
         updates = same_length(round_.updates) if options.normalise else round_.updates
-        valued = self.valuer(round_.number, self.model, updates, self.weights)
-        self.model = self.model + round_.combined(self.weights)
-        self.history = np.vstack([self.history, valued.values])
+        valued = self.valuer(round_.number, self.model, updates, round_.weights)
+        self.model = self.model + round_.combined(round_.weights)
+        values, errors = (spread(column, round_.clients, self.clients) for column in (valued.values, valued.errors))
+        self.history = np.vstack([self.history, values])
 
-        settled = settled_p_value(self.history[:, self.watched], options.window) > options.alpha
+        # A round that a client missed counts as one of its mean value.
+        known = np.isfinite(self.history)
+        self.psi = np.where(known, self.history, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        watched = np.where(known, self.history, self.psi)[:, self.watched]
+        settled = settled_p_value(watched, options.window) > options.alpha
         if settled or round_.number >= int(options.cap * self.federation.config.rounds):
             self._freeze(round_.number, settled)
         everyone = dict.fromkeys(range(self.clients), Replace(self.model))
-        return Decision(everyone, valued.values, shares=1.0, columns={"value_error": valued.errors})
+        return Decision(everyone, values, shares=1.0, columns={"value_error": errors})
 
     def _freeze(self, number: int, settled: bool) -> None:
         self.valuing = False
-        self.psi = self.history.mean(axis=0)
         safe_beta = max(_PAPER_BETA, float(np.ptp(self.psi) / np.log(_WIDEST_ODDS)))
         self.beta = safe_beta if self.options.beta == "auto" else self.options.beta
         self.drawn = self._draw(number + 1)
@@ -87,7 +92,7 @@ class Sync(Strategy):
 
     def _sample(self, round_: Round) -> Decision:
         """Stage 2: only the drawn clients trained. Those drawn for the next round get the new model."""
-        weights = round_.weights if self.options.renormalise else self.weights[round_.clients]
+        weights = round_.weights if self.options.renormalise else self.sizes[round_.clients] / max(1, self.sizes.sum())
         self.model = self.model + round_.combined(weights)
         self.drawn = self._draw(round_.number + 1)
         rho = softmax(self.psi / self.beta)

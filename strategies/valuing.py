@@ -1,14 +1,14 @@
 """The valuation that a strategy lets its user swap. See docs/valuation.md."""
 
 from functools import partial
-from typing import Literal
+from typing import Any
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from fedfair import Settings, Strategy
+from fedfair import Settings, Strategy, plugins
 from fedfair.errors import InputError
 from fedfair.valuation import (
-    Method,
     Sampler,
     Truncation,
     Valuation,
@@ -19,8 +19,6 @@ from fedfair.valuation import (
     validation_game,
 )
 from fedfair.vectors import Floats, Vector
-
-Choice = Method | Literal["accuracy"]
 
 
 class AccuracyOptions(Settings):
@@ -41,10 +39,12 @@ class AccuracyOptions(Settings):
 class Valuer:
     """Values a round's updates, by their geometry or by the validation scores that they lead to."""
 
-    def __init__(self, strategy: Strategy, choice: Choice, players: int) -> None:
+    def __init__(self, strategy: Strategy, choice: Any, players: int) -> None:
         self._strategy = strategy
         self._options: AccuracyOptions = strategy.options
-        self.method: Choice = choice if choice == "accuracy" else choose_method(choice, players)
+        is_own = plugins.is_plugin("valuation", choice)
+        self._own = plugins.bound("valuation", choice, strategy.federation.config.options) if is_own else None
+        self.method: Any = choice if is_own or choice == "accuracy" else choose_method(choice, players)
         if choice == "accuracy":
             check_sampler(self._options.sampler, players)
         elif self._options.sampler != "orders":
@@ -56,6 +56,12 @@ class Valuer:
     def __call__(self, number: int, model: Vector, updates: Floats, weights: Floats) -> Valuation:
         """The values in round `number` of `updates` to `model`."""
         options, rng = self._options, self._strategy.rng("orders", number)
+        if self._own is not None:
+            told = {"rng": rng, "model": model, "validate": self._strategy.federation.validate}
+            values = np.asarray(self._own(updates.copy(), weights.copy(), **told), dtype=np.float64)
+            if values.shape != weights.shape or not np.isfinite(values).all():
+                raise ValueError(f"the valuation {plugins.short_name(self.method)} must give a finite number a client")
+            return Valuation(values, np.zeros_like(values), self.method)
         if self.method != "accuracy":
             return shapley_values(updates, weights=weights, method=self.method, seed=rng)
         game = validation_game(partial(self._strategy.federation.validate, rows=options.rows), model, updates, weights)

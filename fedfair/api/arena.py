@@ -1,24 +1,28 @@
 """What the strategies of a plan share: the split, the first model, the clients and the scorers."""
 
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
+from fedfair.api.checking import check_memory
 from fedfair.api.planning import client_class, options_of, strategy_class
 from fedfair.clients.base import Site
 from fedfair.clients.dqn import suited
+from fedfair.config.recipes import Kind
 from fedfair.config.run import RunConfig
-from fedfair.data.dataset import Dataset, Examples
+from fedfair.data.dataset import Dataset, Examples, Schema
 from fedfair.data.games import split_game
-from fedfair.data.split import split, stream_slice
-from fedfair.errors import blaming
+from fedfair.data.split import Shard, Split, split, stream_slice
+from fedfair.errors import InputError, blaming
 from fedfair.federation import Federation, Strategy
-from fedfair.federation.client_app import client_app
+from fedfair.federation.client_app import SiteApp
 from fedfair.federation.grid import LocalGrid
+from fedfair.federation.ray_grid import ray_cluster, ray_grid
 from fedfair.models.building import build, input_type
 from fedfair.plugins import short_name
 from fedfair.results.scoring import Grade, table_scores
+from fedfair.training.machine import Workers, cores, worker_threads
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.predictions import Examiner
 from fedfair.training.tasks import task_of
@@ -30,27 +34,61 @@ _ADAM_BOUND = ("text", "load", "order-book", "control", "frames")
 """The kinds of data on which Adam is a large part of a step."""
 
 
+@contextmanager
+def machines(config: RunConfig) -> Iterator[Workers]:
+    """The threads of a job, and its Ray cluster if it has one."""
+    cluster = ray_cluster(config.ray_address, cores(config.workers)) if config.runtime == "ray" else nullcontext()
+    with cluster, worker_threads(config.workers) as pool:
+        yield pool
+
+
+def divide(dataset: Dataset, config: RunConfig) -> Split:
+    """Deal out a data set's rows, or a game's steps."""
+    return (split_game if dataset.schema.game else split)(dataset, config)
+
+
+def trainer_for(schema: Schema, kind: Kind, shape: tuple[int, ...], config: RunConfig) -> Trainer:
+    """The model and optimiser that `config` names."""
+    words, outputs = schema.vocabulary, task_of(schema, config).outputs
+    network = build(config.model, shape, outputs, config.seed, kind=kind, vocabulary=words, sections=config.options)
+    optimiser = Optimiser(config.optimizer, config.momentum, fused=kind in _ADAM_BOUND)
+    trainer = Trainer(network, shape, optimiser, config.device, input_type(words))
+    if schema.game and trainer.has_statistics:
+        raise InputError("A game has no rows to measure running statistics on. Use LayerNorm in place of BatchNorm.")
+    return trainer
+
+
+def sites_of(shards: dict[int, Shard], schema: Schema, trainer: Trainer, config: RunConfig) -> list[Site]:
+    """The sites of these clients."""
+    specs = config.kinds
+    kinds = {spec: suited(client_class(spec), schema) for spec in set(specs)}
+    options = {spec: options_of(kind, spec, config) for spec, kind in kinds.items()}
+    return [Site(c, kinds[specs[c]], shard, schema, trainer, config, options[specs[c]]) for c, shard in shards.items()]
+
+
 class Arena:
     """One split of one data set, ready for any strategy to play on."""
 
-    def __init__(self, dataset: Dataset, config: RunConfig, pool: Executor) -> None:
-        self.split = data = (split_game if dataset.schema.game else split)(dataset, config)
+    def __init__(self, data: Split, config: RunConfig, pool: Workers) -> None:
+        self.split = data
         self._task = task = task_of(data.schema, config)
         self.metric = task.metric
-        shape, vocabulary = data.inputs["shape"], data.schema.vocabulary
-        network = build(config.model, shape, task.outputs, config.seed, kind=dataset.kind, vocabulary=vocabulary)
-        optimiser = Optimiser(config.optimizer, config.momentum, fused=dataset.kind in _ADAM_BOUND)
-        self.trainer = Trainer(network, shape, optimiser, config.device, input_type(vocabulary))
-        self._answer = partial(task.answers, self.trainer)
+        self.trainer = trainer_for(data.schema, data.kind, tuple(data.inputs["shape"]), config)
+        self._answer = partial(task.answers, self.trainer, data.validation.x)
         self._pool = pool
         self._slices = config.stream.slices
 
         def grade(answers: Floats) -> Grade:
-            further = table_scores(answers, data.scored, data.schema, config.metric) if dataset.further_scores else {}
+            further = table_scores(answers, data.scored, data.schema, config.metric) if data.further_scores else {}
             return Grade(task.points(answers, data.scored.y), further, task.decisions(answers))
 
         self._final = Examiner(self._answer, pool, data.scored.x, grade)
         self._curve = self._score_on(data.scored[:_CURVE_ROWS])
+
+    @cached_property
+    def digest(self) -> str:
+        """What tells a resumed run that its data is still the same."""
+        return self.split.digest(self.trainer.initial)
 
     def grade(self, models: Sequence[Vector]) -> list[Grade]:
         """Each model's final grade."""
@@ -75,22 +113,20 @@ class Arena:
         names = [shard.name for shard in self.split.shards]
         federation = Federation(config, names, self.trainer.initial, self.trainer.tensor_shapes, validate)
         kind = strategy_class(config.strategy)
+        check_memory(config, self.split, len(self.trainer.initial), self.trainer.optimiser.moments, kind)
         with blaming(f"The strategy {short_name(config.strategy)} failed before the first round"):
             return kind(federation, options_of(kind, config.strategy, config))
 
-    def grid(self, config: RunConfig, *, pooled: bool = False) -> LocalGrid:
+    def grid(self, config: RunConfig, *, pooled: bool = False) -> AbstractContextManager[LocalGrid]:
         """Fresh clients of the kinds that `config` names. If `pooled`, the first has everyone's data."""
-        kinds = {spec: suited(client_class(spec), self.split.schema) for spec in set(config.kinds)}
-        options = {spec: options_of(kind, spec, config) for spec, kind in kinds.items()}
         shards = self.split.shards
         if pooled:
             pool = Examples.join([shard.pool for shard in shards])
             shards = [replace(shards[0], parts=tuple(shards), pool=pool), *shards[1:]]
-        sites = [
-            Site(client, kinds[spec], shard, self.split.schema, self.trainer, config, options[spec])
-            for client, (spec, shard) in enumerate(zip(config.kinds, shards, strict=True))
-        ]
-        return LocalGrid(client_app(sites.__getitem__), len(sites), self._pool)
+        sites = sites_of(dict(enumerate(shards)), self.split.schema, self.trainer, config)
+        if config.runtime == "ray":
+            return ray_grid(sites)
+        return nullcontext(LocalGrid(SiteApp(lambda node, _: sites[node["partition-id"]]), len(sites), self._pool))
 
     def _score_on(self, data: Examples) -> Examiner[float]:
         return Examiner(self._answer, self._pool, data.x, lambda given: float(self._task.points(given, data.y).mean()))

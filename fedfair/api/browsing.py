@@ -48,8 +48,8 @@ def report(folder: str | Path) -> Results:
         else:
             for run in results.runs:
                 write_run_report(run)
-            write_comparison(results)
             write_comparison_report(results)
+            write_comparison(results)
     return results
 
 
@@ -62,7 +62,7 @@ def available() -> pd.DataFrame:
     kinds: dict[str, Mapping[str, str | None]] = {
         "strategies": installed("strategy"),
         "clients": installed("client"),
-        "data sets": NAMED,
+        "data sets": {**NAMED, **installed("dataset")},
         "partitions": {name: getdoc(deal) for name, deal in PARTITIONS.items()} | BY_SITE,
         "models": installed("model"),
         "presets": {name: read_preset(name).title for name in preset_names()},

@@ -1,11 +1,21 @@
 """Refusing settings that the data cannot serve, or that contradict each other."""
 
+import numpy as np
+
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Dataset
+from fedfair.data.games import GAMES
 from fedfair.data.partitions import BY_SIZE, PARTITIONS
+from fedfair.data.split import Split
 from fedfair.errors import InputError
+from fedfair.federation import Strategy
+from fedfair.training.machine import memory
 
 _MOST_STEPS = 10_000_000
+_COPIES = 4
+"""Of each client's model: the one it holds, its update, that update scaled, and its reward."""
+_BYTES_A_RECORD = 300
+"""One client's round in the history, and in rounds.csv as that is written."""
 
 
 def check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
@@ -38,6 +48,26 @@ def check_game(config: RunConfig) -> None:
             f"A round would have {steps:,} steps, and may have {_MOST_STEPS:,}. Lower rl.steps or --clients."
         )
     _check_clients(config)
+
+
+def check_memory(config: RunConfig, data: Split, parameters: int, moments: int, strategy: type[Strategy]) -> None:
+    """Raise `InputError` if the job would not fit in this machine."""
+    copies = _COPIES + moments + strategy.needs_standalone * (2 + moments)
+    needs = {
+        f"{config.clients:,} models of {parameters:,} parameters": 4 * parameters * config.clients * copies,
+        f"the record of {config.rounds:,} rounds": config.rounds * config.clients * _BYTES_A_RECORD,
+        "the data": sum(shard.data.x.nbytes for shard in data.shards) + data.scored.x.nbytes,
+    }
+    if config.rl is not None:
+        frame = GAMES[data.schema.game].frame_bytes
+        steps = min(config.rl.warm_up + config.rl.steps * config.rounds, int(np.max(config.rl.replay)))
+        needs["the replays"] = frame * steps * (config.clients + 4)
+    if (total := sum(needs.values())) > memory():
+        raise InputError(
+            f"This job needs about {total / 1e9:,.1f} GB of memory, most of it for "
+            f"{max(needs, key=needs.__getitem__)}, and this machine has {memory() / 1e9:,.1f} GB. "
+            "Use fewer --clients or --rounds, or a smaller --model."
+        )
 
 
 def _check_partition(config: RunConfig, dataset: Dataset) -> None:
@@ -82,6 +112,8 @@ def _check_counts(config: RunConfig, rows: int) -> None:
 def _check_clients(config: RunConfig) -> None:
     if config.momentum and config.optimizer != "sgd":
         raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out, or set optimizer=sgd.")
+    if config.ray_address and config.runtime != "ray":
+        raise InputError("ray_address belongs to the runtime ray. Add --runtime ray, or leave it out.")
     if len(config.mix) > config.clients:
         raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
     for section in ("noise", "drift", "rl"):

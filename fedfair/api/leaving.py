@@ -1,16 +1,18 @@
 """What happens to the others if one member leaves: the same run again, without it."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from fedfair.api.arena import Arena
 from fedfair.api.planning import strategy_class
-from fedfair.api.simulation import Outcome, Progress, rounds_of
+from fedfair.api.simulation import Outcome, rounds_of
 from fedfair.config.run import RunConfig
 from fedfair.errors import InputError, unknown
+from fedfair.results.checkpoints import Checkpoint
 from fedfair.results.gains import paired
+from fedfair.results.progress import Callback, Progress
 
 
 def leaver_count(config: RunConfig) -> int:
@@ -34,9 +36,7 @@ def leavers(arena: Arena, config: RunConfig) -> list[int]:
     return sorted(chosen) if leaver_count(config) else []
 
 
-def leaving_table(
-    arena: Arena, config: RunConfig, outcome: Outcome, on_round: Callable[[Progress], None]
-) -> pd.DataFrame:
+def leaving_table(arena: Arena, config: RunConfig, outcome: Outcome, folder: Path, on_round: Callback) -> pd.DataFrame:
     """leaving.csv, with clients as numbers: each other client's score without the leaver, and the change in it."""
     lines = []
     for leaver in leavers(arena, config):
@@ -47,10 +47,12 @@ def leaving_table(
             config=config.model_copy(update={"clients": len(staying)}),
             names=[whole.federation.names[client] for client in staying],
         )
-        strategy, grid = type(whole)(smaller, whole.options), arena.grid(config)
-        grid.remove(leaver)
-        for round_, _ in rounds_of(strategy, grid):
-            on_round(Progress(config, round_.number, arena.metric, None, without=whole.federation.names[leaver]))
+        strategy, name = type(whole)(smaller, whole.options), whole.federation.names[leaver]
+        with arena.grid(config) as grid:
+            grid.remove(leaver)
+            checkpoint = Checkpoint(folder / f"checkpoint-without-{leaver}.npz", strategy, grid)
+            for round_, _ in rounds_of(strategy, grid, checkpoint):
+                on_round(Progress(config, round_.number, arena.metric, without=name))
         for client, grade in zip(staying, arena.grade(strategy.held), strict=True):
             lines.append((leaver, client, grade.score, *paired(grade, outcome.grades[client])))
     return pd.DataFrame(lines, columns=["leaver", "client", "score", "change", "change_error"])

@@ -1,6 +1,6 @@
 """From the settings that a user gave to complete, checked ones. Bad input is refused here, before any work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -18,10 +18,12 @@ from fedfair.config.run import RunConfig
 from fedfair.config.sources import merged
 from fedfair.data.catalogue import NAMED, load_dataset
 from fedfair.data.dataset import Dataset
+from fedfair.data.objects import with_owners
 from fedfair.data.partitions import BY_SITE, PARTITIONS, site_column
 from fedfair.data.split import hold_out
-from fedfair.errors import InputError, unknown
+from fedfair.errors import InputError, described, unknown
 from fedfair.federation import Strategy
+from fedfair.federation.stock import adapted, is_flower_strategy
 from fedfair.training.machine import choose_device
 
 _POOL_SHARE = 0.4
@@ -76,6 +78,8 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
 
 def strategy_class(spec: str) -> type[Strategy]:
     """The strategy that `spec` names."""
+    if is_flower_strategy(found := plugins.load("strategy", spec)):
+        return adapted(found)
     kind: type[Strategy] = _subclass("strategy", spec, Strategy)
     if kind.__abstractmethods__:
         raise InputError(f"The strategy {spec} has no rule. Give it a method decide(self, round_).")
@@ -88,10 +92,29 @@ def client_class(spec: str) -> type[Client]:
     return kind
 
 
-def options_of(kind: type[Strategy] | type[Client], spec: str, config: RunConfig) -> Settings:
+def options_of(found: object, spec: str, config: RunConfig) -> Settings:
     """A plug-in's own settings, from the section that bears its name."""
-    name = plugins.short_name(spec)
-    return kind.Options.parse(config.options.get(name, {}), name)
+    return plugins.options_of(found, spec, config.options)
+
+
+def functions_of(config: RunConfig) -> dict[str, Any]:
+    """The model, data set, partition and valuations that are plug-ins, by their specs."""
+    specs: list[tuple[plugins.Kind, Any]] = [("dataset", config.dataset), ("partition", config.partition)]
+    specs += [("valuation", section.get("valuation", "")) for section in config.options.values()]
+    named = [(kind, spec) for kind, spec in specs if isinstance(spec, str) and plugins.is_plugin(kind, spec)]
+    return {config.model: plugins.load("model", config.model)} | {
+        spec: plugins.load(kind, spec) for kind, spec in named
+    }
+
+
+def relocated(config: RunConfig, move: Callable[[str], str]) -> RunConfig:
+    """`config` with `move` applied to every setting that may name a plug-in's file."""
+    specs = {key: move(getattr(config, key)) for key in ("strategy", "client", "model", "dataset", "partition")}
+    options = {
+        name: {key: move(value) if key == "valuation" else value for key, value in section.items()}
+        for name, section in config.options.items()
+    }
+    return config.model_copy(update={**specs, "mix": tuple(map(move, config.mix)), "options": options})
 
 
 def _listed(value: Any) -> Any:
@@ -111,29 +134,44 @@ def _subclass(kind: plugins.Kind, spec: str, base: type) -> Any:
 def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
     base = RunConfig.from_toml(given)
     _check_sections(base, grid)
-    plugins.load("model", base.model)
     given = {**given, "device": choose_device(base.device)}
     if any(client_class(spec).needs_pool for spec in [*grid.client, *base.mix]):
         given = {"pool_share": _POOL_SHARE} | given  # for every kind of client, so that all start from the same rows
 
-    datasets: dict[str | None, Dataset] = {}
+    loaded: dict[str | None, Dataset] = {}
     plans = []
     for partition in grid.partition or [""]:  # no name: the data's default
-        column = site_column(partition)
-        if grid.partition and partition not in ("files", *PARTITIONS) and not column:
+        column, is_own = site_column(partition), plugins.is_plugin("partition", partition)
+        if grid.partition and partition not in ("files", *PARTITIONS) and not column and not is_own:
             raise unknown("partition", partition, [*PARTITIONS, *BY_SITE])
-        if column not in datasets:
-            datasets[column] = load_dataset(base, column)
-        cell = _with_defaults(given | ({"partition": partition} if partition else {}), datasets[column])
+        if column not in loaded:
+            loaded[column] = load_dataset(base, column)
+        dataset = _dealt_by(partition, loaded[column], base) if is_own else loaded[column]
+        cell = _with_defaults(given | ({"partition": partition} if partition else {}), dataset)
         for client, seed in product(grid.client, range(base.seed, base.seed + grid.seeds)):
             cells = [cell | {"strategy": strategy, "client": client, "seed": seed} for strategy in grid.strategy]
-            plans.append(Plan(datasets[column], [_complete(each, datasets[column]) for each in cells]))
+            plans.append(Plan(dataset, [_complete(each, dataset) for each in cells]))
     return plans
+
+
+def _dealt_by(spec: str, dataset: Dataset, config: RunConfig) -> Dataset:
+    """`dataset` as a user's lists of rows deal it, or the function that makes them from the training labels."""
+    if callable(lists := plugins.load("partition", spec)):
+        deal = plugins.bound("partition", spec, config.options)
+        try:
+            lists = deal(dataset.labels[: len(dataset.labels) - dataset.test_rows].copy())
+        except Exception as error:  # a user's function may raise anything
+            raise InputError(f"The partition {plugins.short_name(spec)} failed: {described(error)}.") from error
+    return with_owners(dataset, lists)
 
 
 def _check_sections(config: RunConfig, grid: Grid) -> None:
     """Every section must belong to a plug-in, and suit it, whether or not this job uses that plug-in."""
-    owners: dict[str, type[Strategy] | type[Client]] = {}
+    owners = {
+        plugins.short_name(spec): found
+        for partition in grid.partition or [config.partition]
+        for spec, found in functions_of(config.model_copy(update={"partition": partition})).items()
+    }
     for kind, specs, find in (
         ("strategy", grid.strategy, strategy_class),
         ("client", [*grid.client, *config.mix], client_class),
@@ -170,7 +208,7 @@ def _by_rows(given: dict[str, Any], dataset: Dataset, rows: int, usual: int) -> 
             raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")
         defaults |= {"examples": rows, "lr_decay": 1.0, "rounds": slices - 1, "eval_every": 1}
     if dataset.sites is not None and given.get("partition") not in PARTITIONS:
-        defaults |= {"partition": "files", "clients": len(dataset.site_names)}
+        defaults |= {"partition": "files", "clients": len(dataset.site_names), "examples": rows}
     return {key: value for key, value in defaults.items() if key not in given}
 
 
@@ -182,15 +220,18 @@ def _complete(values: dict[str, Any], dataset: Dataset) -> RunConfig:
     ]
     for client, _ in clients:
         client.check(dataset.schema, config)
-    used: Sequence[tuple[Any, str]] = [(strategy_class(config.strategy), config.strategy), *clients]
+    strategy = strategy_class(config.strategy)
+    # Only this run's strategy counts: another's section may name a valuation too.
+    own = {(name := plugins.short_name(config.strategy)): config.options.get(name, {})}
+    functions = functions_of(config.model_copy(update={"options": own}))
+    used = {config.strategy: strategy} | {spec: client for client, spec in clients} | functions
     options = {
-        plugins.short_name(spec): options_of(kind, spec, config).model_dump(mode="json", exclude_none=True)
-        for kind, spec in used
+        plugins.short_name(spec): options_of(found, spec, config).model_dump(mode="json", exclude_none=True)
+        for spec, found in used.items()
     }
-    paths: dict[str, Any] = {key: plugins.anchored(getattr(config, key)) for key in ("strategy", "client", "model")}
-    paths["mix"] = tuple(map(plugins.anchored, config.mix))
-    if config.dataset not in NAMED:
+    paths: dict[str, Any] = {}
+    if config.dataset not in NAMED and config.dataset not in functions:
         paths["dataset"] = str(Path(config.dataset).expanduser().resolve())
     if config.data_dir:
         paths["data_dir"] = config.data_dir.expanduser().resolve()
-    return config.model_copy(update={"options": options, **paths})
+    return relocated(config.model_copy(update={"options": options, **paths}), plugins.anchored)

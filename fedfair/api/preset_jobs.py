@@ -2,24 +2,27 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
 from fedfair import plugins
+from fedfair.api.arena import machines
+from fedfair.api.carrying import Work, arena_of, carry_out
 from fedfair.api.planning import Plan, options_of, plan_comparison, strategy_class
-from fedfair.api.running import Callback, carry_out, trains_alone
 from fedfair.config.preset import Preset, Values
 from fedfair.config.run import RunConfig
 from fedfair.config.sources import gather, merged
 from fedfair.data.catalogue import load_dataset
-from fedfair.errors import InputError, RunError, described
+from fedfair.errors import InputError
+from fedfair.results.claims import claim
 from fedfair.results.files import write_json
-from fedfair.results.folders import FORMAT, claim, is_finished
+from fedfair.results.folders import FORMAT, is_finished
 from fedfair.results.metrics import defined
+from fedfair.results.progress import Callback
 from fedfair.results.reproduction import Cell
 
 
@@ -42,8 +45,8 @@ class Job:
 
     cells: list[Cell]
     seed: int
-    play: Callable[[list[Cell], Callback | None], object]
-    """Runs the given cells in their order."""
+    play: Callable[[list[Cell], Callback | None], Mapping[Path, Exception]]
+    """Runs the given cells, and gives the failures by folder."""
 
     @property
     def name(self) -> str:
@@ -51,25 +54,11 @@ class Job:
 
     def run(self, on_round: Callback | None) -> None:
         """Note a failure in its cell, and go on with the rest."""
-        left = self._unfinished(self.cells)
-        while left:
-            try:
-                self.play(left, on_round)
-                return
-            except OSError:  # a full disk fails every cell alike
-                raise
-            except Exception as error:
-                tried, left = left, self._unfinished(left)
-                done = [cell for cell in tried if cell not in left]
-                # A run's folder is made as it begins. Without one, the last run failed in writing its report.
-                began = left and (not done or left[0].folder(self.seed).exists())
-                failed = left.pop(0) if began else done[-1]
-                reason = str(error) if isinstance(error, InputError | RunError) else f"{described(error)}."
-                failed.failed[failed.folder(self.seed).name] = reason
-                failed.save()
-
-    def _unfinished(self, cells: list[Cell]) -> list[Cell]:
-        return [cell for cell in cells if not is_finished(cell.folder(self.seed))]
+        failures = self.play(self.cells, on_round)
+        for cell in self.cells:
+            if (folder := cell.folder(self.seed)) in failures:
+                cell.failed[folder.name] = str(failures[folder])
+                cell.save()
 
 
 def jobs_for(preset: Preset, cells: list[Cell], machine: Values) -> list[Job]:
@@ -139,12 +128,11 @@ def _federated(preset: Preset, cells: list[Cell], settings: Values) -> Iterator[
         checked = options_of(strategy_class(spec), spec, asked).model_dump(mode="json", exclude_none=True)
         return config.model_copy(update={"options": config.options | {name: checked}})
 
-    def play(plan: Plan, left: list[Cell], on_round: Callback | None) -> None:
-        configs = [configured(plan, cell) for cell in left]
-        carry_out([(replace(plan, configs=configs), [cell.folder(configs[0].seed) for cell in left])], on_round)
+    def play(plan: Plan, left: list[Cell], on_round: Callback | None) -> Mapping[Path, Exception]:
+        runs = {cell.folder(plan.configs[0].seed): configured(plan, cell) for cell in left}
+        with machines(plan.configs[0]) as pool:
+            return carry_out([Work(runs, partial(arena_of, pool, plan))], on_round).failures
 
-    # In the order of play, so that a failure is that of the first unfinished cell.
-    cells = sorted(cells, key=lambda cell: not trains_alone(configured(plans[0], cell)))
     for number, plan in enumerate(plans):
         seed = plan.configs[0].seed
         yield Job(_due(cells, number, seed), seed, partial(play, plan))
@@ -154,12 +142,18 @@ def _measured(preset: Preset, cells: list[Cell], settings: Values) -> Iterator[J
     measure = _measure(preset)(settings)
     measure.load()
 
-    def play(seed: int, left: list[Cell], _: Callback | None) -> None:
+    def play(seed: int, left: list[Cell], _: Callback | None) -> Mapping[Path, Exception]:
+        failures = {}
         for cell in left:
             method = preset.method(cell.row)
             config = _settings(preset, cell) | {"method": method, "seed": seed}
-            folder: Path = claim(cell.folder(seed), "", config, resume=True)
-            write_json(folder / "summary.json", {"format": FORMAT, "kind": "measure"} | defined(measure(method, seed)))
+            folder = claim(cell.folder(seed), config)
+            try:
+                figures = defined(measure(method, seed))
+                write_json(folder / "summary.json", {"format": FORMAT, "kind": "measure"} | figures)
+            except InputError as error:
+                failures[folder] = error
+        return failures
 
     for number in range(max(cell.seeds for cell in cells)):
         seed = _first_seed(settings) + number

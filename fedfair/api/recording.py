@@ -1,6 +1,7 @@
 """Setting a strategy's outcome against the baseline, and writing the run's folder."""
 
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from platform import python_version
 from typing import Any
@@ -15,7 +16,7 @@ from fedfair.clients import acquiring
 from fedfair.config.run import RunConfig
 from fedfair.data.partitions import PARTITIONS
 from fedfair.plugins import short_name
-from fedfair.results.files import file_name, write_json, write_text
+from fedfair.results.files import file_name, write_json, write_text, writing
 from fedfair.results.folders import FORMAT, NAMED_COLUMNS, Run, write_run
 from fedfair.results.gains import gain_columns, group_table
 from fedfair.results.metrics import defined, summarise
@@ -39,7 +40,7 @@ def record(
     if baseline is not None:
         rounds["standalone"] = baseline.curves.ravel()
     groups = group_table(arena.split, outcome.grades, baseline.grades if baseline else None)
-    if classes:
+    if classes and arena.split.clean:
         counts = [np.bincount(shard.data.y, minlength=len(classes)) for shard in shards]
         partition = pd.DataFrame(counts, columns=[f"class {name}" for name in classes])
     else:
@@ -54,7 +55,8 @@ def record(
         **defined(outcome.facts),
         "seconds": outcome.seconds,
         "members": members,
-        "sites": named,
+        "sites": arena.split.scored_sites is not None,
+        "deployed": not arena.split.clean,
         "groups": list(arena.split.schema.group_names),
         "notes": [*arena.split.notes, *outcome.notes, *acquiring.notes(clients)],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
@@ -62,8 +64,8 @@ def record(
     numbered = [_with_names(table, summary) for table in (groups, leaving)]
     run = Run(folder, summary, config.to_toml(), clients, rounds, partition, *numbered)
     _write_models(folder / "models", arena, outcome, named)
-    write_run(run)
     write_run_report(run)
+    write_run(run)
     return run
 
 
@@ -105,8 +107,12 @@ def _further(grades: list[Grade]) -> pd.DataFrame:
 
 def _write_models(folder: Path, arena: Arena, outcome: Outcome, named: bool) -> None:
     folder.mkdir(exist_ok=True)
+    saved, content = None, BytesIO()
     for client, (shard, model) in enumerate(zip(arena.split.shards, outcome.models, strict=True)):
+        if model is not saved:
+            torch.save(arena.trainer.state_dict(saved := model, arena.split.validation.x), content := BytesIO())
         name = f"client-{client}-{file_name(shard.name)}" if named else f"client-{client}"
-        torch.save(arena.trainer.state_dict(model), folder / f"{name}.pt")
+        with writing(folder / f"{name}.pt") as stream:
+            stream.write(content.getbuffer())
     write_text(folder / "network.txt", arena.trainer.describe() + "\n")
     write_json(folder / "inputs.json", arena.split.inputs)

@@ -5,15 +5,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from fedfair.api.carrying import resumable
 from fedfair.api.preset_cells import Selection, asked_cells, split_settings
 from fedfair.api.preset_jobs import jobs_for
-from fedfair.api.simulation import Progress
 from fedfair.config.preset import read_preset
 from fedfair.config.sources import gather, read_toml
 from fedfair.data.download import offline
 from fedfair.errors import InputError
+from fedfair.results.claims import claimed
 from fedfair.results.files import check_unused, write_text
-from fedfair.results.folders import claim
+from fedfair.results.progress import Callback
 from fedfair.results.reproduction import OWN_PRESET, Cell, Holdings, read_holdings
 from fedfair.results.reproduction_exports import write_exports
 from fedfair.results.reproduction_figures import Reproduction, read_reproduction
@@ -31,7 +32,7 @@ def reproduce(
     quick: bool = False,
     out: str | Path | None = None,
     resume: bool = False,
-    on_round: Callable[[Progress], None] | None = None,
+    on_round: Callback | None = None,
     on_job: Callable[[str], None] | None = None,
     **settings: Any,
 ) -> Reproduction:
@@ -63,19 +64,20 @@ def reproduce(
         reasons = dict.fromkeys(f"{cell.column}: {cell.skipped}" for cell in cells)
         raise InputError(f"Nothing that was selected can run. {' '.join(reasons)}")
 
-    folder = claim(folder, label, {"preset": label, "quick": quick}, resume=resume)
-    if isinstance(name, Path) or name.endswith(".toml"):
-        write_text(folder / OWN_PRESET, Path(name).expanduser().read_text(encoding="utf-8-sig"))
-    for cell in cells:
-        cell.path = Cell.within(folder, cell.row, cell.column, cell.changes, cell.seeds).path
-        cell.save()
-    # After every job, so that a long reproduction can be read as it goes.
-    write_exports(result := read_reproduction(folder))
-    for number, job in enumerate(jobs, 1):
-        if on_job is not None:
-            on_job(f"{job.name} ({number} of {len(jobs)})")
-        job.run(on_round)
+    held = claimed(folder, label, {"preset": label, "quick": quick}, resume=resume)
+    with held as folder, resumable(folder, "reproduce", str(name)):
+        if isinstance(name, Path) or name.endswith(".toml"):
+            write_text(folder / OWN_PRESET, Path(name).expanduser().read_text(encoding="utf-8-sig"))
+        for cell in cells:
+            cell.path = Cell.within(folder, cell.row, cell.column, cell.changes, cell.seeds).path
+            cell.save()
+        # After every job, so that a long reproduction can be read as it goes.
         write_exports(result := read_reproduction(folder))
+        for number, job in enumerate(jobs, 1):
+            if on_job is not None:
+                on_job(f"{job.name} ({number} of {len(jobs)})")
+            job.run(on_round)
+            write_exports(result := read_reproduction(folder))
     return result
 
 

@@ -1,29 +1,23 @@
 """`run` and `compare`: from settings to a folder of results."""
 
-from collections.abc import Callable
-from concurrent.futures import Executor
-from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from fedfair.api.arena import Arena
-from fedfair.api.leaving import leaver_count, leavers, leaving_table
-from fedfair.api.planning import Plan, plan_comparison, plan_run, strategy_class
-from fedfair.api.recording import record
-from fedfair.api.simulation import Progress, play
+from fedfair.api.arena import Arena, machines
+from fedfair.api.carrying import Work, arena_of, carry_out, resumable
+from fedfair.api.leaving import leavers
+from fedfair.api.planning import Plan, plan_comparison, plan_run
+from fedfair.api.requests import given_settings
 from fedfair.config.run import RunConfig
-from fedfair.config.sources import gather
-from fedfair.errors import InputError
+from fedfair.errors import InputError, RunError
 from fedfair.plugins import short_name
-from fedfair.results.files import check_unused, file_name
-from fedfair.results.folders import Comparison, Run, claim, is_finished, read_run, write_comparison
+from fedfair.results.claims import claimed
+from fedfair.results.files import check_unused
+from fedfair.results.folders import Comparison, Run, run_name, write_comparison
+from fedfair.results.progress import Callback
 from fedfair.results.reports import write_comparison_report
-from fedfair.training.machine import worker_threads
-
-Callback = Callable[[Progress], None]
-Work = list[tuple[Plan, list[Path]]]
+from fedfair.training.machine import Workers
 
 
 def run(
@@ -37,16 +31,21 @@ def run(
     """Run one simulation, and write its folder: `out`, or a new one under runs/.
 
     `config` is a TOML file. Keywords bear the flags' names and override it; a section is a dict, as in
-    `sync={"beta": 1}`. `on_round` is called after every round.
+    `sync={"beta": 1}`, and a plug-in may be the object itself. `on_round` is called after every round.
     """
     given, folder = _request(config, out, resume, settings)
     plan = plan_run(given)
-    [only] = plan.configs
-    with worker_threads(only.workers) as pool:
-        arena = _rehearse(plan, pool)
-        folder = claim(folder, short_name(only.strategy), only.to_toml(), resume=resume)
-        [result] = _play_plan(plan, [folder], lambda: arena, _counted(on_round, [(plan, [folder])]))
-    return result
+    with machines(plan.configs[0]) as pool:
+        return run_one(plan.configs[0], rehearse(plan, pool), folder, resume=resume, on_round=on_round)
+
+
+def run_one(config: RunConfig, arena: Arena, out: Path | None, *, resume: bool, on_round: Callback | None) -> Run:
+    """Play one run into its folder."""
+    with claimed(out, short_name(config.strategy), config.to_toml(), resume=resume) as folder, resumable(folder, "run"):
+        done = carry_out([Work({folder: config}, lambda: arena)], on_round)
+        if done.failures:
+            raise done.failures[folder]
+    return done.runs[0]
 
 
 def compare(
@@ -59,36 +58,35 @@ def compare(
 ) -> Comparison:
     """Run every `strategy` × `partition` × `client` (lists, or text with commas) for `seeds` seeds.
 
-    The other arguments are those of `run`. With `resume`, finished runs are kept.
+    The other arguments are those of `run`. If some runs fail, the rest are written before the error is raised.
     """
     given, folder = _request(config, out, resume, settings)
     plans, repeat = plan_comparison(given)
     first = plans[0].configs[0]
-    with worker_threads(first.workers) as pool:
+    with machines(first) as pool:
         for plan in plans:
             if plan.configs[0].seed == first.seed:
-                _rehearse(plan, pool)
-    folder = claim(folder, "compare", repeat, resume=resume)
-    work = [(plan, [folder / _cell_name(cell) for cell in plan.configs]) for plan in plans]
-    comparison = Comparison(folder, carry_out(work, on_round))
-    write_comparison(comparison)
-    write_comparison_report(comparison)
+                rehearse(plan, pool)
+        with claimed(folder, "compare", repeat, resume=resume) as folder, resumable(folder, "compare"):
+            job = [Work({folder / run_name(c): c for c in p.configs}, partial(arena_of, pool, p)) for p in plans]
+            done = carry_out(job, on_round)
+            comparison = Comparison(folder, done.runs, {path.name: str(why) for path, why in done.failures.items()})
+            if done.runs:
+                write_comparison_report(comparison)
+                write_comparison(comparison)
+            for name, why in comparison.failed.items():
+                counts = f"{len(done.failures)} of the runs failed, and {len(done.runs)} are finished in {folder}."
+                raise RunError(f"{counts} In {name}: {why}") from done.failures[folder / name]
     return comparison
 
 
-def carry_out(work: Work, on_round: Callback | None) -> list[Run]:
-    """Play each plan's unfinished runs into their folders. Returns all its runs, finished before or now."""
-    runs: list[Run] = []
-    callback = _counted(on_round, work)
-    for plan, folders in work:
-        with worker_threads(plan.configs[0].workers) as pool:
-            runs += _play_plan(plan, folders, partial(Arena, plan.dataset, plan.configs[0], pool), callback)
-    return runs
-
-
-def trains_alone(config: RunConfig) -> bool:
-    """Whether playing `config` yields the standalone baseline."""
-    return config.strategy == "standalone" or strategy_class(config.strategy).needs_standalone
+def rehearse(plan: Plan, pool: Workers) -> Arena:
+    """Set everything up, so that what the data or a plug-in refuses is refused before a folder is made."""
+    arena = arena_of(pool, plan)
+    for config in plan.configs:
+        arena.strategy(config)
+        leavers(arena, config)
+    return arena
 
 
 def _request(
@@ -101,55 +99,4 @@ def _request(
         config = config or folder / "config.toml"
     else:
         check_unused(folder)
-    return gather(config, settings), folder
-
-
-def _rehearse(plan: Plan, pool: Executor) -> Arena:
-    """Set everything up, so that what the data or a plug-in refuses is refused before a folder is made."""
-    arena = Arena(plan.dataset, plan.configs[0], pool)
-    for config in plan.configs:
-        arena.strategy(config)
-        leavers(arena, config)
-    return arena
-
-
-def _play_plan(plan: Plan, folders: list[Path], make_arena: Callable[[], Arena], on_round: Callback) -> list[Run]:
-    """Play the plan's unfinished runs, with one baseline for them all."""
-    for config, own in zip(plan.configs, folders, strict=True):
-        claim(own, "", config.to_toml(), resume=True)
-    arena, baseline, fresh = None, None, {}
-    for config, folder in _plays(plan, folders):
-        arena = arena or make_arena()
-        outcome = play(arena, config, on_round, listed=folder is not None)
-        baseline = baseline or outcome.baseline
-        if folder is not None:
-            leaving = leaving_table(arena, config, outcome, on_round)
-            fresh[folder] = record(folder, config, arena, outcome, baseline if config.standalone else None, leaving)
-    return [fresh.get(folder) or read_run(folder) for folder in folders]
-
-
-def _plays(plan: Plan, folders: list[Path]) -> list[tuple[RunConfig, Path | None]]:
-    """What is left to train. First comes a play that yields the baseline: if need be, one with no folder."""
-    left: list[tuple[RunConfig, Path | None]] = [
-        (config, folder) for config, folder in zip(plan.configs, folders, strict=True) if not is_finished(folder)
-    ]
-    left.sort(key=lambda pair: not trains_alone(pair[0]))
-    if left and left[0][0].standalone and not trains_alone(left[0][0]):
-        left.insert(0, (left[0][0].model_copy(update={"strategy": "standalone"}), None))
-    return left
-
-
-def _counted(on_round: Callback | None, work: Work) -> Callback:
-    total = sum(c.rounds * (1 + leaver_count(c)) for plan, folders in work for c, _ in _plays(plan, folders))
-    done = count(1)
-
-    def callback(progress: Progress) -> None:
-        if on_round is not None:
-            on_round(replace(progress, rounds_done=next(done), rounds_total=total))
-
-    return callback
-
-
-def _cell_name(config: RunConfig) -> str:
-    client = [] if config.client == "honest" else [short_name(config.client)]
-    return "-".join(map(file_name, [short_name(config.strategy), config.partition, *client, f"seed{config.seed}"]))
+    return given_settings(config, settings), folder

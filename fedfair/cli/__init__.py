@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(simulate.run)
 app.command()(simulate.compare)
+app.command()(simulate.export)
 app.command()(acquire.acquire)
 app.command()(reproduce.reproduce)
 app.command()(browse.report)
@@ -41,5 +42,6 @@ def main() -> None:
     try:
         app(prog_name="fedfair")
     except (InputError, RunError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        message = error.strerror if isinstance(error, OSError) and error.strerror and not error.filename else error
+        print(f"Error: {message}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+import typer
 from rich import progress as bars
 from rich.console import Console
 
@@ -12,7 +13,7 @@ from fedfair.plugins import short_name
 from fedfair.results.units import UNITS
 
 if TYPE_CHECKING:
-    from fedfair.api.simulation import Progress
+    from fedfair.results.progress import Progress
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         config, unit = event.config, UNITS[event.metric]
         if event.scores is not None or event.round == 1:
             score = "" if event.scores is None else f", {unit.name} {unit.level(fmean(event.scores))}"
-        name = f"{short_name(config.strategy)}, {config.partition}, seed {config.seed}"
+        name = f"{short_name(config.strategy)}, {short_name(config.partition)}, seed {config.seed}"
         if event.without is not None:
             name += f", without {event.without}"
         text = f"{name}: round {event.round}/{config.rounds}{score}"
@@ -48,6 +49,9 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
 
     try:
         yield on_round
+    except KeyboardInterrupt as interrupt:
+        console.out("\nStopped.", *getattr(interrupt, "__notes__", ()), highlight=False)
+        raise typer.Exit(130) from None
     finally:
         if console.is_terminal:
             display.stop()

@@ -1,4 +1,4 @@
-"""`fedfair run` and `fedfair compare`."""
+"""`fedfair run`, `fedfair compare` and `fedfair export`."""
 
 import sys
 from contextlib import redirect_stdout
@@ -12,11 +12,12 @@ from fedfair.cli.flags import Assignments, Json, Out, with_flags
 from fedfair.config.run import RunConfig
 
 Config = Annotated[Path | None, typer.Argument(help="A TOML file of settings, which flags override.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on with the folder --out, keeping finished runs.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the folder --out, from its last checkpoint.")]
 NoStandalone = Annotated[
     bool | None,
     typer.Option("--no-standalone", help="Skip the train-alone baseline, and the metrics that need it."),
 ]
+Board = Annotated[Path | None, typer.Option(help="A folder to write each round to, for TensorBoard.")]
 Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
 
 _settings = with_flags(
@@ -39,11 +40,12 @@ def run(
     json: Json = False,
     assignments: Assignments = None,
     no_standalone: NoStandalone = None,
+    tensorboard: Board = None,
     **settings: Any,
 ) -> None:
     """Run one simulation."""
     settings |= {"set": assignments, "no_standalone": no_standalone}
-    _simulate("run", json, config=config, out=out, resume=resume, **settings)
+    _simulate("run", json, tensorboard, config=config, out=out, resume=resume, **settings)
 
 
 @_settings
@@ -55,6 +57,7 @@ def compare(
     json: Json = False,
     assignments: Assignments = None,
     no_standalone: NoStandalone = None,
+    tensorboard: Board = None,
     **settings: Any,
 ) -> None:
     """Compare strategies over seeds: by default fedavg, cgsv and sync.
@@ -62,15 +65,30 @@ def compare(
     --strategy, --partition and --client take lists with commas.
     """
     settings |= {"seeds": seeds, "set": assignments, "no_standalone": no_standalone}
-    _simulate("compare", json, config=config, out=out, resume=resume, **settings)
+    _simulate("compare", json, tensorboard, config=config, out=out, resume=resume, **settings)
 
 
-def _simulate(command: str, as_json: bool, **arguments: Any) -> None:
+@_settings
+def export(
+    config: Config = None,
+    out: Out = None,
+    assignments: Assignments = None,
+    no_standalone: NoStandalone = None,
+    **settings: Any,
+) -> None:
+    """Write a run as a Flower app, with a data file for the server and for each node."""
+    with redirect_stdout(sys.stderr):
+        folder = fedfair.export(config, out=out, set=assignments, no_standalone=no_standalone, **settings)
+    print(f"App: {folder / 'app'}\nData: {folder / 'data'}\nRun it with: flwr run {folder / 'app'} --stream")
+
+
+def _simulate(command: str, as_json: bool, tensorboard: Path | None, **arguments: Any) -> None:
     from fedfair.cli.progress import progress_display
 
     # Whatever a plug-in prints must not mix with the results.
-    with redirect_stdout(sys.stderr), progress_display() as on_round:
-        results = getattr(fedfair, command)(on_round=on_round, **arguments)
+    with redirect_stdout(sys.stderr), progress_display() as display:
+        callbacks = [display, fedfair.TensorBoard(tensorboard)] if tensorboard else [display]
+        results = getattr(fedfair, command)(on_round=lambda event: [each(event) for each in callbacks], **arguments)
 
     from fedfair.cli.display import show
 

@@ -91,7 +91,7 @@ class InfAcqClient(AcquiringClient):
         assert favourable is not None
         # The whole shard is a fair sample of the site, whichever of its rows have been acquired.
         rows = Examples.join([self.data, self.pool])
-        network = Linearised(self.trainer.network(model), rows.x, favourable)
+        network = Linearised(self.trainer.network(model, rows.x), rows.x, favourable)
         chances, labels = network.probabilities, rows.y == favourable
         aim = take_aim(chances, labels, rows.groups, privileged, metric, SHARP)
         if aim is None or aim.contrast.fewest_rows(aim.cells) < _FEWEST_ROWS:

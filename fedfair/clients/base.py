@@ -12,7 +12,7 @@ from fedfair.data.dataset import Examples, Schema
 from fedfair.data.split import Shard
 from fedfair.randomness import generator
 from fedfair.training.tasks import task_of
-from fedfair.training.trainer import Fitted, Trainer
+from fedfair.training.trainer import Fitted, Schedule, Trainer
 from fedfair.vectors import Floats, Vector
 
 
@@ -33,7 +33,7 @@ class Client:
     """Trains on its own data, and uploads the change.
 
     A subclass overrides the hooks that it needs. The object is made anew for each message, as on every Flower
-    runtime. Attributes that a hook sets are kept for it, if they are arrays, numbers, text, or lists of numbers.
+    runtime. Attributes that a hook sets are kept for it, if they are plain data: see docs/extending.md.
     """
 
     class Options(Settings):
@@ -53,6 +53,8 @@ class Client:
         self.pool = site.shard.pool
         self.data = site.shard.rows(site.schema, site.config, site.id, round_)
         self.rng = generator(site.config.seed, "client", site.id, round_)
+        self.instructions: dict[str, Any] = {}
+        """What the strategy sent with this round's model."""
 
     @classmethod
     def check(cls, schema: Schema, config: RunConfig) -> None:
@@ -90,18 +92,22 @@ class Client:
 
     def descend(self, model: Vector, data: Examples, epochs: int | None = None) -> Vector:
         """`model` after passes over `data` with this client's loss and optimiser."""
-        optimiser = self.trainer.optimiser
-        if not hasattr(self, "_steps"):
-            self._moments: Floats = np.zeros((optimiser.moments, len(model)), dtype=np.float32)
-            self._steps: int = 0
-        fitted = self.trainer.fit(
-            Fitted(model, self._moments, self._steps),
-            data,
-            loss=self.loss,
-            lr=self.config.lr * self.config.decay(self.round),
-            epochs=epochs or self.config.epochs,
-            batch_size=self.config.batch_size,
-            rng=self.rng,
-        )
-        self._moments, self._steps = fitted.moments, fitted.steps
+        return self.keep(self.trainer.fit(self.start(model), data, self.loss, self.schedule(epochs), self.rng))
+
+    def schedule(self, epochs: int | None = None) -> Schedule:
+        """This round's local training."""
+        config, pull = self.config, self.instructions.get("proximal-mu", 0.0)
+        return Schedule(config.lr * config.decay(self.round), epochs or config.epochs, config.batch_size, pull)
+
+    def start(self, model: Vector) -> Fitted:
+        """`model`, with the optimiser's state as this client left it."""
+        if hasattr(self, "_moments"):
+            return Fitted(model, self._moments, self._steps)
+        return Fitted(model, np.zeros((self.trainer.optimiser.moments, len(model)), dtype=np.float32), 0)
+
+    def keep(self, fitted: Fitted) -> Vector:
+        """The trained model. The optimiser's state, if it has any, is kept for the next `start`."""
+        if len(fitted.moments):
+            self._moments: Floats = fitted.moments
+            self._steps: int = fitted.steps
         return fitted.model

@@ -58,11 +58,11 @@ class RunConfig(TableSettings):
     mix: Texts = ()
     """The kinds of the first clients, one each, such as free-rider,label-flipper. The rest are of the kind client."""
     dataset: str = "mnist-sample"
-    """A name from `fedfair list`, or the path of an .npz file, a table, or a folder of tables."""
+    """A name from `fedfair list`, or the path of an .npz file, a table or a folder of tables, or file.py:name."""
     data_dir: Path | None = None
     """Where named data sets are looked for, then downloaded to; by default FEDFAIR_DATA or ~/.cache/fedfair."""
     partition: str = "pow"
-    """How the data is dealt to clients: uni, pow, cla, dirichlet, column:NAME, or files for a folder."""
+    """How the data is dealt to clients: uni, pow, cla, dirichlet, column:NAME, files for a folder, or file.py:name."""
     alpha: float = Field(0.5, gt=0)
     """The concentration of the dirichlet partition; smaller is more uneven."""
     model: str = "mlp"
@@ -103,8 +103,20 @@ class RunConfig(TableSettings):
     """Also score each final model after one more pass over its client's own data."""
     leave: Texts = ()
     """Members, by name or number, or all: the run is repeated without each, to show what the others would lose."""
-    runtime: Literal["local"] = "local"
-    """Where clients run."""
+    drop_out: float = Field(0.0, ge=0, lt=1)
+    """The chance that a client misses a round."""
+    on_failure: Literal["stop", "skip"] = "stop"
+    """When a client fails: stop the run, or note it and go on with that round's other clients."""
+    timeout: float = Field(3_600.0, gt=0, le=1e6)
+    """The seconds that a round's replies may take."""
+    checkpoint_every: float = Field(10.0, ge=0)
+    """The least seconds between checkpoints; 0 writes none."""
+    runtime: Literal["local", "ray"] = "local"
+    """Where clients run: local, in this process; or ray."""
+    ray_address: str | None = None
+    """A running Ray cluster, as HOST:PORT or auto. Without it, Ray starts on this machine."""
+    batch_clients: bool = True
+    """Train many small clients as one batch, which equals training them one by one to rounding."""
     workers: PositiveInt | Literal["auto"] = "auto"
     """The threads that train and score; by default one a core. Results do not depend on it."""
     device: str = "auto"

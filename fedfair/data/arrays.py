@@ -1,6 +1,6 @@
 """Data sets that are arrays of images or of numeric features, and the .npz files that hold them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -30,6 +30,11 @@ def read_npz(path: Path, notes: tuple[str, ...] = ()) -> Dataset:
             arrays = {key.lower(): file[key] for key in file}
     except (OSError, ValueError, EOFError, BadZipFile, DamagedStream) as error:
         raise InputError(f"Cannot read {path} ({error}). Save plain arrays with numpy.savez.") from error
+    return from_named_arrays(arrays, path, notes)
+
+
+def from_named_arrays(arrays: Mapping[str, NDArray[Any]], path: Path | str, notes: tuple[str, ...] = ()) -> Dataset:
+    """A data set from arrays with Keras's names or MedMNIST's. Messages say that they are in `path`."""
     train, validation, test = _MEDMNIST if "train_images" in arrays else _KERAS
     present = [train] + [pair for pair in (validation, test) if set(pair) & set(arrays)]
     if missing := [key for pair in present for key in pair if key not in arrays]:

@@ -32,6 +32,8 @@ class Game:
     packages: ClassVar[tuple[str, ...]] = ("gymnasium",)
     stack: ClassVar[int] = 1
     """How many of the latest frames make a state."""
+    frame_bytes: ClassVar[int] = 32
+    """About what a replay needs for one step."""
 
     environment: str
     description: str
@@ -66,6 +68,7 @@ class Atari(Game):
     kind = "frames"
     packages = ("gymnasium", "ale_py")
     stack = 4
+    frame_bytes = 84 * 84
 
     shape: tuple[int, ...] = (4, 84, 84)
     unit: float = 255.0
@@ -118,7 +121,7 @@ def split_game(dataset: Dataset, config: RunConfig) -> Split:
     test, validation = _rows(seeds[:episodes]), _rows(seeds[episodes:])
     scored = test if config.score_on == "test" else validation
     inputs = dataset.fit_encoding(seeds[:0]).description
-    return Split(dataset.schema, shards, steps, validation, scored, None, inputs, ())
+    return Split(dataset.schema, shards, steps, validation, scored, None, inputs, (), dataset.kind)
 
 
 def _rows(x: Inputs) -> Examples:

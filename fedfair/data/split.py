@@ -1,20 +1,23 @@
 """Dividing a data set among the clients, the server's validation set and the test set."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
+from fedfair.config.recipes import Kind
 from fedfair.config.run import RunConfig
 from fedfair.data.corruption import corrupted, mean_level
 from fedfair.data.dataset import Dataset, Examples, Schema
 from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
 from fedfair.errors import InputError
 from fedfair.randomness import generator
-from fedfair.vectors import Ints
+from fedfair.vectors import Ints, Vector
 
 _VALIDATION_SHARE = 0.1
 _MOST_VALIDATION = 5_000
+_FEWEST_SPARE = 30
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Split:
     schema: Schema
     shards: list[Shard]
     clean: list[Examples]
-    """Each shard's training rows before corruption."""
+    """Each shard's training rows before corruption; none in a deployment, where the server sees no shard."""
     validation: Examples
     scored: Examples
     """The test set, or the validation set if `score_on` says so."""
@@ -52,6 +55,16 @@ class Split:
     """The client that each scored row came from, where clients are real sites."""
     inputs: dict[str, Any]
     notes: tuple[str, ...]
+    kind: Kind
+    further_scores: bool = False
+
+    def digest(self, model: Vector) -> str:
+        """A fingerprint of every row, and of the first model."""
+        parts = [self.validation, self.scored, *(rows for shard in self.shards for rows in (shard.data, shard.pool))]
+        hashed = sha256(model.tobytes())
+        for array in (array for part in parts for array in (part.x, part.y, part.groups)):
+            hashed.update(np.ascontiguousarray(array).data)
+        return hashed.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -69,9 +82,14 @@ def hold_out(dataset: Dataset, config: RunConfig) -> HeldOut:
     rng = generator(config.seed, "hold-out")
     own = len(dataset.labels) - dataset.test_rows
     rows: Ints = np.arange(own)[::-1] if dataset.in_time_order else rng.permutation(own)
-    if dataset.test_rows:
-        test: Ints = own + rng.permutation(dataset.test_rows)
-    else:
+    test: Ints = own + rng.permutation(dataset.test_rows)
+    if dataset.sites is not None:  # rows that a user's lists give to nobody
+        spare, rows = rows[dataset.sites[rows] < 0], rows[dataset.sites[rows] >= 0]
+        if len(spare) >= _FEWEST_SPARE:
+            if not dataset.test_rows:
+                test, spare = _take(spare, 2 / 3, None)
+            return HeldOut(test, spare[:_MOST_VALIDATION], rows)
+    if not dataset.test_rows:
         test, rows = _take(rows, dataset.test_share, dataset.sites)
     share = min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows))
     if dataset.in_time_order and config.stream.slices:  # a rule that validates must not see past the stream's slice
@@ -119,9 +137,10 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
         )
     scored_rows = held_out.test if config.score_on == "test" else held_out.validation
     scored, validation = examples(scored_rows), examples(held_out.validation)
-    sites = None if config.partition in PARTITIONS or dataset.sites is None else dataset.sites[scored_rows]
+    by_site = config.partition not in PARTITIONS and dataset.sites is not None and dataset.sites[scored_rows].min() >= 0
+    sites = dataset.sites[scored_rows] if by_site and dataset.sites is not None else None
     inputs = {"shape": scored.x.shape[1:], "classes": schema.classes} | encoding.description
-    return Split(schema, shards, clean, validation, scored, sites, inputs, notes)
+    return Split(schema, shards, clean, validation, scored, sites, inputs, notes, dataset.kind, dataset.further_scores)
 
 
 def stream_slice(data: Examples, number: int, slices: int) -> Examples:

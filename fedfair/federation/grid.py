@@ -1,7 +1,7 @@
 """A Flower Grid whose nodes are threads of this process. Every private Flower name that fedfair uses is here."""
 
-from collections.abc import Iterable
-from concurrent.futures import Executor, Future, wait
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
 from itertools import count
 
 from flwr.app import Context, Error, Message, RecordDict
@@ -12,15 +12,20 @@ from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
 from fedfair.errors import described
+from fedfair.federation.client_app import Call, SiteApp
+from fedfair.federation.records import from_record, to_record
+from fedfair.state import Bytes
+from fedfair.training.machine import Workers
 
 _RUN_ID = 1
 _FIRST_NODE = SUPERLINK_NODE_ID + 1
+States = Mapping[int, Mapping[str, Mapping[str, Bytes]]]
 
 
 class LocalGrid(Grid):
     """Runs one ClientApp for `nodes` nodes, each with a context of its own, on a pool of threads."""
 
-    def __init__(self, app: ClientApp, nodes: int, pool: Executor) -> None:
+    def __init__(self, app: ClientApp, nodes: int, pool: Workers) -> None:
         # Flower refuses to make a message until the process has an identity.
         TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = _RUN_ID, 1, SUPERLINK_NODE_ID
         self._app = app
@@ -31,11 +36,21 @@ class LocalGrid(Grid):
             for index, node in enumerate(range(_FIRST_NODE, _FIRST_NODE + nodes))
         }
         self._ids = map(str, count())
-        self._pending: dict[str, Future[Message]] = {}
+        self._pending: dict[str, tuple[Future[list[Message]], int]] = {}
+        """For each message, the job that answers it and its place there."""
 
     def remove(self, partition: int) -> None:
         """Take a node out of the federation, before its first round."""
         del self._contexts[_FIRST_NODE + partition]
+
+    def states(self) -> States:
+        """What the clients keep between rounds."""
+        return {node: {k: from_record(r) for k, r in context.state.items()} for node, context in self._contexts.items()}
+
+    def restore(self, states: States) -> None:
+        """The inverse of `states`."""
+        for node, records in states.items():
+            self._contexts[node].state = RecordDict({name: to_record(record) for name, record in records.items()})
 
     def set_run(self, run: Run) -> None:
         self._run = run
@@ -58,27 +73,48 @@ class LocalGrid(Grid):
         return list(self._contexts)
 
     def push_messages(self, messages: Iterable[Message]) -> list[str]:
-        ids = []
-        for message in messages:
-            ids.append(message_id := next(self._ids))
+        calls = [(message, self._contexts[message.metadata.dst_node_id]) for message in messages]
+        ids = [next(self._ids) for _ in calls]
+        for (message, _), message_id in zip(calls, ids, strict=True):
             vars(message.metadata)["_message_id"] = message_id
-            self._pending[message_id] = self._pool.submit(self._deliver, message)
+        batches = self._app.batches(calls) if isinstance(self._app, SiteApp) else []
+        batched = {place for batch in batches for place in batch}
+        for places in [[place] for place in range(len(calls)) if place not in batched] + batches:
+            job = self._pool.submit(self._deliver, [calls[place] for place in places])
+            self._pending |= {ids[place]: (job, within) for within, place in enumerate(places)}
         return ids
 
     def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
-        ready = [key for key in message_ids if key in self._pending and self._pending[key].done()]
-        return [self._pending.pop(key).result() for key in ready]
+        ready = [self._pending.pop(key) for key in message_ids if key in self._pending and self._pending[key][0].done()]
+        return [job.result()[within] for job, within in ready]
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
+        messages = list(messages)
         ids = self.push_messages(messages)
-        wait([self._pending[key] for key in ids], timeout)
-        return self.pull_messages(ids)
+        _, late = wait({self._pending[key][0] for key in ids}, timeout)
+        # Those that never got their turn are not to blame.
+        hanging = {job for job in late if not job.cancel()}
+        for _ in hanging:
+            self._pool.add_thread()
+        blamed = []
+        for key, message in zip(ids, messages, strict=True) if late else ():
+            if (job := self._pending[key][0]) in late:
+                del self._pending[key]
+                cause = f"no reply within {timeout:g} s; if it is only slow, raise the setting timeout"
+                blamed += [_failed(message, cause)] * (job in hanging)
+        return blamed + self.pull_messages(ids)
 
-    def _deliver(self, message: Message) -> Message:
-        # Messages may share records, and a network would hand each node its own.
-        content = RecordDict({name: type(record)(dict(record)) for name, record in message.content.items()})  # type: ignore[arg-type]
+    def _deliver(self, calls: Sequence[Call]) -> list[Message]:
         try:
-            own = Message(content=content, metadata=message.metadata)  # type: ignore[call-overload]
-            return self._app(own, self._contexts[message.metadata.dst_node_id])
-        except Exception as error:  # as on any runtime, a client's failure comes back as a reply
-            return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, described(error)), reply_to=message)
+            if len(calls) > 1 and isinstance(self._app, SiteApp):
+                return self._app.answer(calls)
+            [(message, context)] = calls
+            # Messages may share records, and a network would hand each node its own.
+            content = RecordDict({name: record.copy() for name, record in message.content.items()})
+            return [self._app(Message(content=content, metadata=message.metadata), context)]  # type: ignore[call-overload]
+        except BaseException as error:  # as on any runtime, a client's failure comes back as a reply
+            return [_failed(message, described(error)) for message, _ in calls]
+
+
+def _failed(message: Message, cause: str) -> Message:
+    return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, cause), reply_to=message)

@@ -1,48 +1,65 @@
-"""Putting vectors and a client's state into Flower's records, and taking them out."""
+"""Putting arrays and a client's state into Flower's records, and taking them out.
 
-import json
+Flower's own conversions copy an array twice, and parse its header with `ast`, which threads must not share.
+"""
+
 from collections.abc import Mapping
+from functools import lru_cache
+from io import BytesIO
+from math import prod
 from typing import Any
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
+from flwr.app import Array, ArrayRecord
+from numpy.lib.format import write_array_header_1_0
+from numpy.typing import ArrayLike, NDArray
 
 from fedfair.vectors import Vector
 
 
+def to_record(arrays: Mapping[str, NDArray[Any]]) -> ArrayRecord:
+    """A record that any Flower code can read."""
+    record = ArrayRecord()
+    for name, array in arrays.items():
+        record[name] = Array(array.dtype.str, array.shape, "numpy.ndarray", _npy(array))
+    return record
+
+
+def from_record(record: object) -> dict[str, NDArray[Any]]:
+    """The inverse of `to_record`. The arrays are read-only views."""
+    assert isinstance(record, ArrayRecord)
+    return {name: _view(array.data, array.dtype, array.shape) for name, array in record.items()}
+
+
 def pack(vector: Vector) -> ArrayRecord:
     """One flat array, which costs a tenth of a record with an entry for each tensor."""
-    return ArrayRecord({"vector": Array(vector)})
+    return to_record({"vector": vector})
 
 
 def unpack(record: object) -> Vector:
     """The inverse of `pack`."""
-    assert isinstance(record, ArrayRecord)
-    return record["vector"].numpy()
+    return from_record(record)["vector"]
 
 
-def save_state(attributes: Mapping[str, Any], state: RecordDict, life: str) -> None:
-    """Keep a client's attributes in Flower's records, under the name `life`."""
-    arrays, plain = {}, {}
-    for name, value in attributes.items():
-        try:
-            if isinstance(value, np.ndarray):
-                arrays[name] = Array(value)
-            else:
-                plain[name] = json.dumps(value, default=np.generic.item)
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"self.{name} is a {type(value).__name__}, which cannot be kept between rounds; "
-                "keep NumPy arrays, numbers, text, or lists of numbers"
-            ) from error
-    state[f"{life}.arrays"], state[f"{life}.plain"] = ArrayRecord(arrays), ConfigRecord(dict(plain))
+def frozen(model: ArrayLike) -> Vector:
+    """A copy that nobody can change by accident, laid out so that sending it copies nothing."""
+    array = np.asarray(model, dtype=np.float32)
+    return _view(_npy(array), array.dtype.str, array.shape)
 
 
-def load_state(state: RecordDict, life: str) -> dict[str, Any] | None:
-    """The inverse of `save_state`; `None` if nothing was saved yet."""
-    if f"{life}.arrays" not in state:
-        return None
-    arrays, plain = state[f"{life}.arrays"], state[f"{life}.plain"]
-    assert isinstance(arrays, ArrayRecord)
-    attributes = {name: json.loads(str(text)) for name, text in plain.items()}
-    return attributes | {name: array.numpy() for name, array in arrays.items()}
+def _npy(array: NDArray[Any]) -> bytes:
+    header, base = _header(array.dtype.str, array.shape), array.base
+    if isinstance(base, bytes) and len(base) == len(header) + array.nbytes and base.startswith(header):
+        return base
+    return b"".join((header, np.ascontiguousarray(array).data))
+
+
+@lru_cache
+def _header(dtype: str, shape: tuple[int, ...]) -> bytes:
+    write_array_header_1_0(stream := BytesIO(), {"descr": dtype, "fortran_order": False, "shape": shape})
+    return stream.getvalue()
+
+
+def _view(data: bytes, dtype: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    flat = np.frombuffer(data, dtype, offset=len(data) - prod(shape) * np.dtype(dtype).itemsize)
+    return flat if len(shape) == 1 else flat.reshape(shape)

@@ -34,6 +34,11 @@ class Federation:
         """How many entries of a model belong to each of its tensors."""
         return [prod(shape) for shape in self.tensor_shapes]
 
+    def tensors(self, model: Vector) -> list[Floats]:
+        """`model`, cut into its tensors."""
+        parts = np.split(model, np.cumsum(self.tensor_sizes)[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self.tensor_shapes, strict=True)]
+
 
 @dataclass(frozen=True)
 class Round:

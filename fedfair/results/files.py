@@ -1,25 +1,33 @@
 """Writing results safely: never over others, never half a file, never a formula."""
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from fedfair.errors import InputError
 
+LOCK = ".lock"
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])(?!\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?\s*$)")
 
 
 def check_unused(out: Path | None) -> None:
     """Refuse a folder that holds anything. Call it before slow work, so that the refusal is quick."""
-    if out is not None and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is not an empty folder, and nothing is overwritten. Give --out a new one.")
+    if out is None or not out.exists():
+        return
+    # A job that was killed as it began may have left its lock, and half a config.
+    if not out.is_dir() or {path.name for path in out.iterdir()} - {LOCK, ".config.toml.partial"}:
+        unfinished = (out / "config.toml").exists() and not (out / "summary.json").exists()
+        hint = " Its run is still going or was stopped; if stopped, add --resume." * unfinished
+        raise InputError(f"{out} is not an empty folder, and nothing is overwritten. Give --out a new one.{hint}")
 
 
 def new_folder(out: Path | None, label: str) -> Path:
@@ -40,11 +48,27 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", text)[:60]
 
 
+@contextmanager
+def writing(path: Path, *, durable: bool = False) -> Iterator[IO[bytes]]:
+    """Write `path` whole or not at all. A `durable` file reaches the disk before it replaces the old one."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     """Write `path` whole or not at all."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", newline="")
-    partial.replace(path)
+    with writing(path) as stream:
+        stream.write(text.encode())
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> None:

@@ -1,30 +1,27 @@
 """The folders that a run and a comparison write, and reading them back. See docs/results-folder.md."""
 
 import json
-import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import tomli_w
 
+from fedfair.config.run import RunConfig
 from fedfair.config.sources import read_toml
 from fedfair.errors import InputError
 from fedfair.plugins import short_name
-from fedfair.results.files import new_folder, write_csv, write_json, write_text
+from fedfair.results.files import file_name, write_csv, write_json
 from fedfair.results.metrics import defined, interval
 
 FORMAT = 1
 CELL_KEYS = ["strategy", "partition", "client"]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
-_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "groups", "versions"}
+_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "versions"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
-_NO_EFFECT_ON_RESULTS = {"workers", "data_dir"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Run:
         cell = {key: self.config[key] for key in (*CELL_KEYS, "seed")}
         figures = {key: value for key, value in self.summary.items() if key not in _NOT_FIGURES}
         flat = pd.json_normalize(figures, sep="_").to_dict("records")[0]
-        names = {key: short_name(cell[key]) for key in ("strategy", "client")}
+        names = {key: short_name(cell[key]) for key in CELL_KEYS}
         return cell | names | {str(key): np.nan if value is None else value for key, value in flat.items()}
 
 
@@ -58,6 +55,8 @@ class Comparison:
 
     path: Path
     runs: list[Run] = field(repr=False)
+    failed: dict[str, str] = field(default_factory=dict)
+    """Why some runs are missing, by the name of their folder."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -78,24 +77,14 @@ class Comparison:
             "kind": "comparison",
             "cells": cells,
             "runs": [r.path.name for r in self.runs],
+            "failed": self.failed,
         }
 
 
-def claim(out: Path | None, label: str, settings: Mapping[str, Any], *, resume: bool) -> Path:
-    """A folder that holds `settings` as config.toml: a new one or, on `resume`, one begun with the same."""
-    text = tomli_w.dumps(settings)
-    if resume and out is not None and (out / "config.toml").exists():
-        now, before = tomllib.loads(text), read_toml(out / "config.toml")
-        for key in sorted((now.keys() | before.keys()) - _NO_EFFECT_ON_RESULTS):
-            if now.get(key) != before.get(key):
-                raise InputError(
-                    f"{out} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. "
-                    "Resume it with the same settings, or give --out a new folder."
-                )
-        return out
-    folder = new_folder(out, label)
-    write_text(folder / "config.toml", text)
-    return folder
+def run_name(config: RunConfig) -> str:
+    """The name of a run's folder within a comparison."""
+    specs = [config.strategy, config.partition, *[config.client] * (config.client != "honest")]
+    return "-".join([*(file_name(short_name(spec)) for spec in specs), f"seed{config.seed}"])
 
 
 def is_finished(folder: Path) -> bool:
@@ -151,4 +140,5 @@ def _read_csv(path: Path) -> pd.DataFrame:
 
 def read_comparison(folder: Path) -> Comparison:
     """A finished comparison."""
-    return Comparison(folder, [read_run(folder / name) for name in read_summary(folder)["runs"]])
+    summary = read_summary(folder)
+    return Comparison(folder, [read_run(folder / name) for name in summary["runs"]], summary["failed"])

@@ -51,7 +51,10 @@ def group_table(split: Split, joined: Sequence[Grade], alone: Sequence[Grade] | 
         counts = np.bincount(data.groups[own], minlength=len(names))
         columns = {"client": client, "group": range(len(names)), "rows": counts}
         for prefix, model in {"": grade, **({"standalone_": alone[client]} if alone else {})}.items():
-            for name, hits in (("score", model.points), ("rate", model.decisions == split.schema.favourable)):
+            for name, hits in (
+                ("score", model.points),
+                ("rate", np.asarray(model.decisions == split.schema.favourable)),
+            ):
                 columns[prefix + name] = np.bincount(data.groups[own], hits[own], len(names)) / np.maximum(counts, 1)
         lines.append(pd.DataFrame(columns)[counts > 0])
     return pd.concat(lines, ignore_index=True) if lines else pd.DataFrame()
@@ -61,10 +64,10 @@ def _own_weights(split: Split) -> Iterator[Floats | None]:
     """How much each scored row counts as a client's own: a site's own rows, or else rows in its mix of classes."""
     y, classes = split.scored.y, len(split.schema.classes)
     held_out = np.bincount(y, minlength=classes) if classes else None
-    for client, own in enumerate(split.clean):
+    for client in range(len(split.shards)):
         if split.scored_sites is not None:
             yield (split.scored_sites == client).astype(np.float64)
-        elif held_out is None:
+        elif held_out is None or not split.clean:
             yield None
         else:
-            yield (np.bincount(own.y, minlength=classes) / np.maximum(held_out, 1))[y]
+            yield (np.bincount(split.clean[client].y, minlength=classes) / np.maximum(held_out, 1))[y]

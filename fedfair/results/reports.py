@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import tomli_w
 from matplotlib.axes import Axes
@@ -80,6 +79,7 @@ def write_comparison_report(comparison: Comparison) -> None:
         "comparison.html",
         **_overview(comparison.runs),
         sections=sections,
+        failed=[f"{name} is missing. {reason}" for name, reason in comparison.failed.items()],
         folders=[run.path.name for run in comparison.runs],
     )
 
@@ -94,7 +94,8 @@ def _section(heading: str, cells: Sequence[Cell], pictures: list[Picture]) -> Se
 def _overview(runs: Sequence[Run]) -> dict[str, object]:
     strategies = dict.fromkeys(run.row()["strategy"] for run in runs)
     return {
-        "title": f"{', '.join(strategies)} on {Path(runs[0].config['dataset']).name}",
+        "title": f"{', '.join(strategies)} on {tables.data_name(runs)}",
+        "deployed": runs[0].summary["deployed"],
         "setting": tables.setting(runs),
         "overall": tables.overall(runs),
         "further": tables.overall(runs, further=True),

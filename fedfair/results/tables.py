@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from fedfair.plugins import IN_MEMORY, short_name
 from fedfair.results.folders import CELL_KEYS, Run
 from fedfair.results.members import Cell, cells_of
 from fedfair.results.metrics import interval
@@ -125,13 +126,18 @@ def legend(runs: Sequence[Run]) -> str:
 def setting(runs: Sequence[Run]) -> str:
     """What was run, in a sentence or two."""
     config = runs[0].config
-    partitions = ", ".join(dict.fromkeys(run.config["partition"] for run in runs))
+    partitions = ", ".join(dict.fromkeys(short_name(run.config["partition"]) for run in runs))
     seeds = len({run.config["seed"] for run in runs})
     amount = f"{config['examples']:,} examples" if "examples" in config else "their steps of play"
     return (
-        f"{Path(config['dataset']).name}, {config['model']}, {config['clients']:,} clients, {amount} split by "
-        f"{partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
+        f"{data_name(runs)}, {short_name(config['model'])}, {config['clients']:,} clients, {amount} "
+        f"split by {partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
+
+
+def data_name(runs: Sequence[Run]) -> str:
+    """The data set, without the folders of its path."""
+    return Path(runs[0].config["dataset"]).name.removeprefix(f"{IN_MEMORY}:")
 
 
 def notes(runs: Sequence[Run]) -> list[str]:

@@ -1,19 +1,66 @@
-"""Using the machine well: the device, and one single-threaded job on each core."""
+"""Using the machine well: the device, the memory, and one single-threaded job on each core."""
 
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Literal
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from time import monotonic
+from typing import Any, Literal, TypeVar
 
+import psutil
 import torch
 from threadpoolctl import threadpool_limits
 
 from fedfair.errors import InputError
 
+Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_GRACE_SECONDS = 5
+
+
+class Workers(Executor):
+    """A pool of threads. Unlike `ThreadPoolExecutor`, it lets the program end while a client hangs in one."""
+
+    def __init__(self, count: int) -> None:
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._threads: list[Thread] = []
+        self._closed = False
+        for _ in range(count):
+            self.add_thread()
+
+    def add_thread(self) -> None:
+        """One more worker, as in the place of one that hangs."""
+        self._threads.append(thread := Thread(target=self._work, name="fedfair", daemon=True))
+        thread.start()
+
+    def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        self._jobs.put((future, partial(fn, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
+        """Drop the jobs that have not begun, and give the others a moment to end."""
+        self._closed, deadline = True, monotonic() + _GRACE_SECONDS
+        for _ in self._threads:
+            self._jobs.put(None)
+        for thread in self._threads:
+            thread.join(max(0, deadline - monotonic()))
+
+    def _work(self) -> None:
+        torch.set_num_threads(1)
+        while (job := self._jobs.get()) is not None and not self._closed:
+            if job[0].set_running_or_notify_cancel():
+                try:
+                    job[0].set_result(job[1]())
+                except BaseException as error:
+                    job[0].set_exception(error)
+            del job  # or an idle thread would keep a round's arrays alive
 
 
 def choose_device(wanted: str) -> str:
@@ -25,27 +72,48 @@ def choose_device(wanted: str) -> str:
     return present[0] if wanted == "auto" else wanted
 
 
+def cores(count: int | Literal["auto"]) -> int:
+    """The number that the `workers` setting means here."""
+    if count != "auto":
+        return count
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def memory() -> int:
+    """The bytes that this process could ever have: the machine's, or its container's."""
+    with suppress(OSError, ValueError):  # outside a container, the file is missing or says "max"
+        return min(psutil.virtual_memory().total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return psutil.virtual_memory().total
+
+
 @contextmanager
-def worker_threads(count: int | Literal["auto"]) -> Iterator[Executor]:
+def worker_threads(count: int | Literal["auto"]) -> Iterator[Workers]:
     """A pool whose jobs each use one core.
 
     Small networks gain more from this than from threads inside an operation, and a sum taken on one thread
     comes out the same whatever the number of workers.
     """
+    with _one_thread(), Workers(cores(count)) as pool:
+        yield pool
+
+
+@cache
+def use_one_thread() -> object:
+    """Compute as `worker_threads` does from now on, in a process that only runs clients."""
+    (setting := _one_thread()).__enter__()
+    return setting  # the cache keeps it open
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
     _keep_freed_memory()
     torch_threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(_cores() if count == "auto" else count, "fedfair", torch.set_num_threads, (1,))
     torch.set_num_threads(1)
     try:
         with threadpool_limits(1), torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False):
-            yield pool
+            yield
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(torch_threads)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _keep_freed_memory() -> None:

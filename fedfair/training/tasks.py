@@ -29,16 +29,16 @@ class Task(ABC):
         """How many numbers a network gives for one example."""
 
     @abstractmethod
-    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        """The mean loss of a batch."""
+    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        """The mean loss of a batch or, with the `reduction` "none", each example's."""
 
     @abstractmethod
     def points(self, answers: Floats, y: Labels) -> Floats | Bools:
         """What each answer earns."""
 
-    def answers(self, trainer: Trainer, model: Vector, x: Inputs) -> Floats:
+    def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
         """What `model` makes of scored examples, one row each."""
-        return trainer.logits(model, x)
+        return trainer.logits(model, x, calibration)
 
     def decisions(self, answers: Floats) -> Ints | None:
         """The class that each answer chooses, where there are classes."""
@@ -54,8 +54,8 @@ class Classifying(Task):
     def outputs(self) -> int:
         return len(self.schema.classes)
 
-    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(outputs, y)
+    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        return nn.functional.cross_entropy(outputs, y, reduction=reduction)
 
     def points(self, answers: Floats, y: Labels) -> Bools:
         right: Bools = self.decisions(answers) == y
@@ -75,8 +75,8 @@ class Regressing(Task):
     def outputs(self) -> int:
         return 1
 
-    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        return nn.functional.mse_loss(outputs[:, 0], y)
+    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        return nn.functional.mse_loss(outputs[:, 0], y, reduction=reduction)
 
     def points(self, answers: Floats, y: Labels) -> Floats:
         wide, spread = y.astype(np.float64), self.schema.label_spread
@@ -93,11 +93,11 @@ class Playing(Task):
     def outputs(self) -> int:
         return GAMES[self.schema.game].actions
 
-    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
         """Huber's loss. A row of `y` holds an action, and the target for its value."""
-        return nn.functional.huber_loss(outputs.gather(1, y[:, :1].long()), y[:, 1:])
+        return nn.functional.huber_loss(outputs.gather(1, y[:, :1].long()), y[:, 1:], reduction=reduction)
 
-    def answers(self, trainer: Trainer, model: Vector, x: Inputs) -> Floats:
+    def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
         assert self.config.rl is not None
         game = GAMES[self.schema.game]
         return episode_returns(game, greedy(game, trainer, model), x, self.config.rl.longest)

@@ -1,22 +1,26 @@
 """Training and predicting with a model that is given as one flat vector."""
 
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fedfair.data.dataset import Examples
-from fedfair.training.dropout import own_dropout
+from fedfair.data.dataset import Examples, Inputs
+from fedfair.training import buffers
+from fedfair.training.adapting import Intercepts, adapt, probe
 from fedfair.training.optimiser import Optimiser
 from fedfair.vectors import Floats, Vector
 
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
 _GLOBAL_GENERATOR = threading.Lock()
+_MOST_BATCHED_WEIGHTS = 2**17
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,16 @@ class Fitted:
     model: Vector
     moments: Floats
     steps: int
+
+
+class Schedule(NamedTuple):
+    """One round of local training."""
+
+    lr: float
+    epochs: int
+    batch_size: int
+    proximal: float = 0.0
+    """FedProx's μ: the pull towards the model that the round began with."""
 
 
 class Trainer:
@@ -42,81 +56,116 @@ class Trainer:
         self.optimiser = optimiser
         self.device = torch.device(device)
         self._original = network
-        self._threads = threading.local()
         weights = _trainable(network)
         self.tensor_shapes = [tuple(weight.shape) for weight in weights]
         self.tensor_sizes = [weight.numel() for weight in weights]
         self.initial = _flatten(weights)
-        self._draws = _draws_randomly(network, torch.zeros(2, *shape, dtype=inputs))
+        self.has_statistics = bool(buffers.measured_layers(network))
+        self._buffers = list(network.buffers())
+        self._example = torch.zeros(2, *shape, dtype=inputs)
+        self._intercepted, self._draws = probe(network, self._example)
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
-        convolves = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
-        self._scoring_batch = 64 if convolves and self.device.type == "cpu" else 1024
+        self._convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
+        self._scoring_batch = 64 if len(shape) == 3 and self._convolves and self.device.type == "cpu" else 1024
+        self.__setstate__({})
 
-    def network(self, model: Vector) -> nn.Module:
-        """This thread's network, loaded with `model` and in evaluation mode. The next call reuses it."""
-        if not hasattr(self._threads, "network"):
-            self._threads.network = deepcopy(self._original).to(self.device).apply(_channels_last)
-            self._threads.dropout = own_dropout(self._threads.network, self.device)
-        network: nn.Module = self._threads.network
-        self._load(_trainable(network), model)
-        return network.eval()
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_threads": None, "_resident": None}
 
-    def fit(
-        self,
-        start: Fitted,
-        data: Examples,
-        *,
-        loss: Loss,
-        lr: float,
-        epochs: int,
-        batch_size: int,
-        rng: np.random.Generator,
-    ) -> Fitted:
-        """Go on from `start` for `epochs` shuffled passes over `data`."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._threads = threading.local()
+        self._resident: dict[int, Tensor] = {}
+
+    @cached_property
+    def can_batch(self) -> bool:
+        """Whether many clients' copies of this network train rightly, and more quickly, as one."""
+        too_large = self.device.type == "cpu" and (self._convolves or len(self.initial) > _MOST_BATCHED_WEIGHTS)
+        if too_large or self._buffers or self._draws:
+            return False
+        network = self.network(self.initial).train()
+        try:
+            stacked_forward(network)([w[None] for w in _trainable(network)], self._example.to(self.device)[None])
+        except RuntimeError:  # vmap refuses dropout, and shapes that depend on the data
+            return False
+        return True
+
+    def network(self, model: Vector, calibration: Inputs | None = None) -> nn.Module:
+        """This thread's network, loaded with `model` and in evaluation mode. The next call reuses it.
+
+        Running statistics, if it has any, are measured on the first rows of `calibration`.
+        """
+        own = self._threads
+        if not hasattr(own, "network"):
+            own.intercepts = Intercepts(torch.Generator(self.device)) if self._intercepted else None
+            own.network = adapt(self._original, self.device, own.intercepts)
+            own.weights = _trainable(own.network)
+        network: nn.Module = own.network.eval()
+        self._load(own.weights, model)
+        for buffer, first in zip(network.buffers() if self._buffers else (), self._buffers, strict=True):
+            buffer.copy_(first)  # or one client's training would show in the next one's
+        if self.has_statistics and calibration is not None and len(calibration):
+            buffers.calibrate(network, self.on_device(calibration[: buffers.CALIBRATION_ROWS]))
+        return network
+
+    def fit(self, start: Fitted, data: Examples, loss: Loss, schedule: Schedule, rng: np.random.Generator) -> Fitted:
+        """Go on from `start`, with shuffled passes over `data`."""
         if not len(data):
             return start
-        network = self.network(start.model).train()
-        weights = _trainable(network)
+        network, weights = buffers.in_training(self.network(start.model)), self._threads.weights
         moments = [self._load([torch.empty_like(w) for w in weights], moment) for moment in start.moments]
-        x, y = (torch.as_tensor(values, device=self.device) for values in (data.x, data.y))
-        steps = start.steps
+        anchors = [weight.detach().clone() for weight in weights if schedule.proximal]
+        x, y, steps = self.on_device(data.x), self.on_device(data.y), start.steps
         with self._seeded(rng):
-            for _ in range(epochs):
-                for rows in torch.split(torch.as_tensor(rng.permutation(len(data)), device=self.device), batch_size):
-                    error = loss(network, x[rows], y[rows])
+            for _ in range(schedule.epochs):
+                for rows in torch.split(self.on_device(rng.permutation(len(data))), schedule.batch_size):
+                    rows = buffers.at_least_two(rows) if self.has_statistics else rows
+                    error = loss(network, x.index_select(0, rows), y.index_select(0, rows))
+                    for weight, anchor in zip(weights, anchors, strict=False):
+                        error = error + schedule.proximal / 2 * (weight - anchor).square().sum()
                     gradients = torch.autograd.grad(error, weights, materialize_grads=True)
-                    self.optimiser.step(weights, list(gradients), moments, lr, steps)
+                    self.optimiser.step(weights, list(gradients), moments, schedule.lr, steps)
                     steps += 1
         return Fitted(_flatten(weights), np.array([_flatten(moment) for moment in moments]), steps)
 
-    def logits(self, model: Vector, x: Floats) -> Floats:
+    def logits(self, model: Vector, x: Inputs, calibration: Inputs | None = None) -> Floats:
         """The outputs of `model`, one row an example."""
-        network = self.network(model)
+        network = self.network(model, calibration)
         with torch.no_grad():
-            batches = torch.split(torch.as_tensor(x, device=self.device), self._scoring_batch)
+            batches = torch.split(self.on_device(x), self._scoring_batch)
             return torch.cat([network(batch) for batch in batches]).cpu().numpy()
 
     def mean_loss(self, model: Vector, data: Examples, loss: Loss) -> float:
         """The loss of `model` over `data`; 0 if there is none."""
-        network = self.network(model)
-        x, y = (torch.split(torch.as_tensor(v, device=self.device), self._scoring_batch) for v in (data.x, data.y))
+        network = self.network(model, data.x)
+        x, y = (torch.split(self.on_device(values), self._scoring_batch) for values in (data.x, data.y))
         with torch.no_grad():
             total = sum(float(loss(network, *batch)) * len(batch[1]) for batch in zip(x, y, strict=True))
         return total / len(data) if len(data) else 0.0
 
-    def state_dict(self, model: Vector) -> dict[str, Tensor]:
+    def state_dict(self, model: Vector, calibration: Inputs | None = None) -> dict[str, Tensor]:
         """`model` as plain tensors that the original network loads."""
-        network = deepcopy(self._original)
-        self._load(_trainable(network), model)
-        return dict(network.state_dict())
+        tensors = self.network(model, calibration).state_dict()
+        return {
+            name: each.to("cpu", memory_format=torch.contiguous_format, copy=True) for name, each in tensors.items()
+        }
 
     def describe(self) -> str:
         """The network's layers, as torch prints them."""
         return str(self._original)
 
+    def on_device(self, array: Inputs) -> Tensor:
+        """`array` as a tensor. A GPU keeps its copy for as long as the array lives."""
+        if self.device.type == "cpu":
+            return torch.from_numpy(array)
+        if (tensor := self._resident.get(id(array))) is None:
+            tensor = self._resident[id(array)] = torch.as_tensor(array, device=self.device)
+            weakref.finalize(array, self._resident.pop, id(array), None)
+        return tensor
+
     @torch.no_grad()
     def _load(self, tensors: list[Tensor], vector: Vector) -> list[Tensor]:
-        parts = torch.split(torch.tensor(vector, device=tensors[0].device), self.tensor_sizes)
+        parts = torch.split(torch.tensor(vector, device=self.device), self.tensor_sizes)
         for tensor, part, shape in zip(tensors, parts, self.tensor_shapes, strict=True):
             tensor.copy_(part.view(shape))
         return tensors
@@ -124,8 +173,8 @@ class Trainer:
     @contextmanager
     def _seeded(self, rng: np.random.Generator) -> Iterator[None]:
         """Seed this thread's dropout. Threads share torch's generator, so networks that draw from that take turns."""
-        if self._threads.dropout is not None:
-            self._threads.dropout.manual_seed(int(rng.integers(2**63)))
+        if self._threads.intercepts is not None:
+            self._threads.intercepts.generator.manual_seed(int(rng.integers(2**63)))
         if not self._draws:
             yield
             return
@@ -134,23 +183,15 @@ class Trainer:
             yield
 
 
+def stacked_forward(network: nn.Module) -> Callable[[Sequence[Tensor], Tensor], Tensor]:
+    """`network` as a function of its trainable weights and a batch, each with a first axis of clients."""
+    names = [name for name, weight in network.named_parameters() if weight.requires_grad]
+    return torch.vmap(lambda weights, x: torch.func.functional_call(network, dict(zip(names, weights, strict=True)), x))
+
+
 def _trainable(network: nn.Module) -> list[Tensor]:
     return [parameter for parameter in network.parameters() if parameter.requires_grad]
 
 
 def _flatten(tensors: list[Tensor]) -> Vector:
     return torch.cat([tensor.detach().reshape(-1) for tensor in tensors]).cpu().numpy()
-
-
-def _channels_last(layer: nn.Module) -> None:
-    if isinstance(layer, nn.Conv2d):
-        layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-
-
-def _draws_randomly(network: nn.Module, example: Tensor) -> bool:
-    network = deepcopy(network).train()
-    own_dropout(network, example.device)
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        before = torch.get_rng_state()
-        network(example)
-        return not torch.equal(before, torch.get_rng_state())

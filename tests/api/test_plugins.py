@@ -53,9 +53,6 @@ class Miscounting(fedfair.Strategy):
 
 def narrow(shape, classes):
     return nn.Sequential(nn.Flatten(), nn.Linear(784, 3))
-
-def normed(shape, classes):
-    return nn.Sequential(nn.BatchNorm2d(1), nn.Flatten(), nn.Linear(784, classes))
 """
 
 
@@ -88,7 +85,7 @@ def test_a_strategy_loads_from_a_file_or_a_module(spec, monkeypatch):
         ({"client": "mine.py:Raising"}, r"Client 1 failed in round 2: ZeroDivisionError.*mine.py, line \d+"),
         ({"client": "mine.py:NotFinite"}, "Client 1 failed in round 2: its update holds NaN"),
         ({"client": "mine.py:Short"}, r"Client 1 failed in round 2: its update has shape \(5,\)"),
-        ({"client": "mine.py:Hoarding"}, "self.net is a ReLU, which cannot be kept"),
+        ({"client": "mine.py:Hoarding"}, "self.net holds a ReLU, which cannot be kept"),
         ({"strategy": "mine.py:Broken"}, "Broken failed in round 1.*not 7850 finite numbers"),
         ({"strategy": "mine.py:Miscounting"}, "Miscounting failed in round 1"),
     ],
@@ -109,7 +106,6 @@ def test_a_failure_stops_the_run_and_says_who_when_and_why(settings, message):
         ({"strategy": "mine.py:Ruleless"}, "decide"),
         ({"client": "mine.py:Counting", "Counting": {"stp": 2}}, "Did you mean 'Counting.step'"),
         ({"model": "mine.py:narrow"}, "to 10 logits"),
-        ({"model": "mine.py:normed"}, "running statistics"),
     ],
 )
 def test_a_plugin_that_does_not_fit_is_refused_before_anything_is_written(settings, message):

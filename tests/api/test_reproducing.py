@@ -60,7 +60,7 @@ def test_quick_says_what_it_shrank_and_skipped():
 
 def test_a_failed_cell_loses_no_other(command):
     Path("broken.py").write_text("import fedfair\nclass Broken(fedfair.Strategy):\n def decide(self, r): return 1 / 0")
-    Path("mine.toml").write_text(PRESET.replace('fedavg.label = "FedAvg"', 'fedavg = { label = "B", method = "broken.py:Broken" }'))  # fmt: skip
+    Path("mine.toml").write_text(PRESET.replace('"FedAvg"', '"Broken", fedavg.method = "broken.py:Broken"'))
     status, printed, _ = command("reproduce mine.toml --out out")
     assert status == 1
     assert "ZeroDivisionError" in printed
@@ -69,7 +69,11 @@ def test_a_failed_cell_loses_no_other(command):
 
 @pytest.mark.parametrize(
     ("line", "mend"),
-    [("neurips12", "Did you mean 'neurips21'"), ("icml23 --rows snyc", "Did you mean 'sync'"), ("qdb24 --seeds 0", "1")],
+    [
+        ("neurips12", "Did you mean 'neurips21'"),
+        ("icml23 --rows snyc", "Did you mean 'sync'"),
+        ("qdb24 --seeds 0", "1"),
+    ],
 )
 def test_a_wrong_choice_is_refused(command, line, mend):
     status, _, error = command(f"reproduce {line}")

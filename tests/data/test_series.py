@@ -74,7 +74,7 @@ def test_an_order_book_is_read_by_columns_and_learned():
 
 
 def test_a_missing_or_short_order_book_is_explained():
-    with pytest.raises(fedfair.InputError, match="does not download hft. Get Train_Dst"):
+    with pytest.raises(fedfair.InputError, match=r"does not download hft. Get Train_Dst"):
         series.hft(Path())
     made_up_book(40)
     with pytest.raises(fedfair.InputError, match="it has 40 rows"):

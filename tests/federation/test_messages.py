@@ -1,30 +1,29 @@
 """What really travels between the strategies and the clients."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.serverapp.strategy import FedAvg, Strategy
 
-from fedfair.api.arena import Arena
+from fedfair.api.carrying import arena_of
 from fedfair.api.planning import plan_run
 from fedfair.federation.grid import LocalGrid
 from fedfair.federation.records import unpack
+from fedfair.training.machine import Workers
 
 
 @pytest.fixture
 def pool():
-    with ThreadPoolExecutor(2) as threads:
+    with Workers(2) as threads:
         yield threads
 
 
 def prepared(pool, **settings):
     plan = plan_run({"clients": 5, "examples": 500, "rounds": 6} | settings)
     [config] = plan.configs
-    arena = Arena(plan.dataset, config, pool)
-    return arena.strategy(config), arena.grid(config)
+    arena = arena_of(pool, plan)
+    return arena.strategy(config), arena.grid(config).enter_result
 
 
 def tapped(grid, records=("model",), record="model"):

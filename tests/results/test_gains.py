@@ -84,6 +84,6 @@ def test_when_one_of_two_leaves_the_other_is_alone():
 
 
 def test_a_leaver_who_is_no_member_is_refused_with_those_who_are():
-    with pytest.raises(fedfair.InputError, match="Unknown member 'nobody'.*Choose from"):
+    with pytest.raises(fedfair.InputError, match=r"Unknown member 'nobody'.*Choose from"):
         fedfair.run(**SITES, leave="nobody")
     assert not Path("runs").exists()

@@ -12,7 +12,7 @@ from fedfair.experiments.timed_flower import paper_network
 from fedfair.models.building import build
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.predictions import Examiner
-from fedfair.training.trainer import Fitted, Trainer
+from fedfair.training.trainer import Fitted, Schedule, Trainer
 
 SHAPE = (1, 28, 28)
 DATA = Examples(np.random.default_rng(0).normal(size=(20, *SHAPE)).astype("f4"), np.arange(20) % 10, np.zeros(20, int))
@@ -37,7 +37,7 @@ def test_the_tuned_path_computes_what_a_plain_loop_on_the_papers_network_does(ou
     optimiser = theirs(plain.parameters(), lr)
     fitted = Fitted(trainer.initial, np.zeros((ours.moments, 104_242), "f4"), 0)
     for round_ in range(2):  # the second shows that moments carry over
-        fitted = trainer.fit(fitted, DATA, loss=loss, lr=lr, epochs=1, batch_size=8, rng=np.random.default_rng(round_))
+        fitted = trainer.fit(fitted, DATA, loss, Schedule(lr, 1, 8), np.random.default_rng(round_))
         for rows in np.split(np.random.default_rng(round_).permutation(20), [8, 16]):
             optimiser.zero_grad()
             loss(plain, torch.tensor(DATA.x[rows]), torch.tensor(DATA.y[rows])).backward()
@@ -79,6 +79,6 @@ def test_cuda_computes_what_the_cpu_does():
     def trained(device):
         trainer = Trainer(build("cnn", SHAPE, 10, 0), SHAPE, Optimiser(), device)
         start = Fitted(trainer.initial, np.empty(0), 0)
-        return trainer.fit(start, DATA, loss=loss, lr=0.1, epochs=1, batch_size=8, rng=np.random.default_rng(0)).model
+        return trainer.fit(start, DATA, loss, Schedule(0.1, 1, 8), np.random.default_rng(0)).model
 
     np.testing.assert_allclose(trained("cuda"), trained("cpu"), atol=1e-3)

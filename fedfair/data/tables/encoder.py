@@ -1,5 +1,6 @@
 """Cleaned columns to the matrix that a model reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +19,7 @@ _FURTHEST = 100.0  # in standard deviations; one mistyped cell must not overflow
 
 
 @dataclass(frozen=True)
-class _Scale:
+class Scale:
     column: str
     mean: float
     deviation: float
@@ -28,8 +29,7 @@ class _Scale:
     def fit(cls, column: str, values: Floats) -> Self:
         present = values[~np.isnan(values)]
         varies = len(present) and present.min() < present.max()
-        # A column that never varied taught the model nothing, so it stays at zero in every row.
-        mean, deviation = (present.mean(), present.std() or np.inf) if varies else (0, np.inf)
+        mean, deviation = (present.mean(), present.std()) if varies else (0, 0)
         return cls(column, float(mean), float(deviation), len(present) < len(values))
 
     @property
@@ -37,7 +37,8 @@ class _Scale:
         return [self.column, f"{self.column} is missing"][: 1 + self.flags_missing]
 
     def fill(self, block: Floats, cells: pd.Series) -> None:
-        scaled = (cells.to_numpy(dtype=float) - self.mean) / self.deviation
+        # A column that never varied taught the model nothing, so it stays at zero in every row.
+        scaled = (cells.to_numpy(dtype=float) - self.mean) / (self.deviation or np.inf)
         absent = np.isnan(scaled)
         scaled[absent] = 0
         block[:, 0] = scaled.clip(-_FURTHEST, _FURTHEST)
@@ -46,7 +47,7 @@ class _Scale:
 
 
 @dataclass(frozen=True)
-class _OneHot:
+class OneHot:
     column: str
     values: tuple[str, ...]
     has_other: bool
@@ -87,26 +88,29 @@ class Encoder:
         }
         room = min(MOST_SHARED_VALUES, _MOST_VALUE_CELLS // len(features))
         kept = _common_values({column: each[1:] for column, each in counts.items()}, room)
-        self._parts: list[_Scale | _OneHot] = []
+        self.parts: list[Scale | OneHot] = []
         for column in features.columns:
             if column in counts:
                 values = tuple(features[column].cat.categories[kept[column]])
                 has_other = np.count_nonzero(counts[column][1:]) > len(values)
-                self._parts.append(_OneHot(column, values, bool(has_other), bool(counts[column][0])))
+                self.parts.append(OneHot(column, values, bool(has_other), bool(counts[column][0])))
             else:
-                self._parts.append(_Scale.fit(column, features[column].to_numpy()[rows]))
-        self.names = tuple(name for part in self._parts for name in part.names)
+                self.parts.append(Scale.fit(column, features[column].to_numpy()[rows]))
+        self.names = tuple(name for part in self.parts for name in part.names)
         """The matrix's columns."""
 
     def __call__(self, features: pd.DataFrame) -> Floats:
         """A float32 matrix with a row for each of `features`."""
-        matrix = np.zeros((len(features), len(self.names)), dtype=np.float32)
-        start = 0
-        for part in self._parts:
-            stop = start + len(part.names)
-            part.fill(matrix[:, start:stop], features[part.column])
-            start = stop
-        return matrix
+        return encode(self.parts, features)
+
+
+def encode(parts: Sequence[Scale | OneHot], features: pd.DataFrame) -> Floats:
+    """The matrix that `parts` make of `features`."""
+    edges = np.cumsum([0, *(len(part.names) for part in parts)])
+    matrix = np.zeros((len(features), edges[-1]), dtype=np.float32)
+    for place, part in enumerate(parts):
+        part.fill(matrix[:, edges[place] : edges[place + 1]], features[part.column])
+    return matrix
 
 
 def _common_values(counts: dict[str, Ints], room: int) -> dict[str, list[int]]:

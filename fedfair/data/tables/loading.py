@@ -9,7 +9,7 @@ import pandas as pd
 
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.features import describe_giveaways, read_features, read_like
-from fedfair.data.tables.files import SUFFIXES, read_file, read_frame
+from fedfair.data.tables.files import read_file, read_frame
 from fedfair.data.tables.folder import read_folder, site_name
 from fedfair.data.tables.groups import read_groups
 from fedfair.data.tables.labels import read_label
@@ -22,12 +22,6 @@ from fedfair.errors import InputError, unknown
 from fedfair.vectors import Bools
 
 TableSource = str | Path | pd.DataFrame
-
-
-def is_table(source: str) -> bool:
-    """Whether `source` is a named table, a file with a table's suffix, or a folder."""
-    path = Path(source).expanduser()
-    return source in NAMED or path.suffix.lower() in SUFFIXES or (bool(source) and path.is_dir())
 
 
 def load_table(
@@ -80,7 +74,7 @@ def load_table(
     features = pd.DataFrame({name: column.cells for name, column in kept.items()}, copy=False)
     notes += describe_giveaways(features, labels[labelled])
     kinds = {name: column.kind for name, column in kept.items()}
-    units = {name: column.units for name, column in kept.items()}
+    units = {name: tuple(sorted(column.units)) for name, column in kept.items()}
     return Table(
         frame=original.frame,
         features=features,

@@ -1,6 +1,6 @@
 """A table that is ready to learn from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -19,7 +19,7 @@ class Layout:
     label: Label
     grouping: Grouping | None
     kinds: Mapping[str, Kind]
-    units: Mapping[str, Collection[str]]
+    units: Mapping[str, tuple[str, ...]]
     named: str | None
 
 

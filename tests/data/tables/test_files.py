@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fedfair.data.tables import files, is_table, source
+from fedfair.data.tables import files, source
 from fedfair.errors import InputError
 
 
@@ -187,12 +187,6 @@ def test_limits_are_named(loans, load, monkeypatch):
     monkeypatch.setattr(files, "MOST_BYTES", 100)
     with pytest.raises(InputError, match="MB, and the limit"):
         load("loans.csv")
-
-
-def test_is_table():
-    Path("sites").mkdir()
-    assert all(map(is_table, ["adult", "made-up-loans", "a.CSV", "b.xlsx", "c.parquet", "sites"]))
-    assert not any(map(is_table, ["mnist", "images.npz", ""]))
 
 
 def test_importing_leaves_torch_alone():

@@ -1,0 +1,66 @@
+"""Saving a play between rounds, and taking it up again."""
+
+from pathlib import Path
+from time import perf_counter
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+
+from fedfair.config.base import Settings
+from fedfair.errors import InputError, blaming
+from fedfair.federation import Federation, Strategy
+from fedfair.federation.grid import LocalGrid
+from fedfair.results.files import writing
+from fedfair.state import Bytes, Keeper
+
+_PLAY_PER_SAVE = 30
+"""A slow save makes the next one wait, so that saving takes about 3% of the time at most."""
+
+
+class Checkpoint:
+    """The state of a strategy, its clients and its `records`, in one file that is replaced whole."""
+
+    def __init__(self, path: Path, strategy: Strategy, grid: LocalGrid, *records: object) -> None:
+        self._path = path
+        self._grid = grid
+        self._config = strategy.federation.config
+        self._keeper = Keeper([strategy, *records], constant=(Settings, Federation))
+        self._began = perf_counter()
+        self._due = self._began + self._config.checkpoint_every
+
+    @property
+    def seconds(self) -> float:
+        """How long the play has taken, with the time before it was resumed."""
+        return perf_counter() - self._began
+
+    def restore(self) -> int:
+        """Go back to the saved round, and return its number; 0 if none was saved."""
+        if not self._path.exists():
+            return 0
+        try:
+            with self._path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as stored:
+                saved = self._keeper.restore(stored)
+            self._grid.restore(saved["clients"])
+        except (BadZipFile, EOFError, LookupError, NotImplementedError, ValueError) as error:
+            raise InputError(
+                f"The checkpoint {self._path} is damaged ({error}). Restore it; or delete it, and that run starts "
+                "again from its first round when you resume."
+            ) from error
+        self._began -= saved["seconds"]
+        return int(saved["round"])
+
+    def after(self, number: int) -> None:
+        """Save round `number`, if a save is due."""
+        every, now = self._config.checkpoint_every, perf_counter()
+        if every and (now >= self._due or (number == self._config.rounds and self._path.exists())):
+            state = self._state(number)
+            with writing(self._path, durable=True) as stream:
+                np.savez(stream, allow_pickle=False, **state)
+            self._due = perf_counter() + (every if every < 1 else max(every, _PLAY_PER_SAVE * (perf_counter() - now)))
+        elif every and number == 1:
+            self._state(number)  # state that cannot be saved should stop a short trial too, not only a long run
+
+    def _state(self, number: int) -> dict[str, Bytes]:
+        with blaming("The strategy cannot be checkpointed (checkpoint_every=0 runs it without)"):
+            return self._keeper.save(round=number, seconds=self.seconds, clients=self._grid.states())

@@ -1,0 +1,119 @@
+"""State that outlives a round, as plain bytes and back. Reading it runs no code and imports nothing."""
+
+import json
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from inspect import isclass, ismodule, isroutine
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+_SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset, deque)}
+_MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict, defaultdict)}
+_ATOMS = (type(None), bool, int, float, str)
+
+
+def to_bytes(attributes: Mapping[str, Any], fixtures: Sequence[object] = ()) -> dict[str, Bytes]:
+    """`attributes` as named byte arrays. `fixtures` are objects that the reader has too, in the same order."""
+    buffers: list[Bytes] = []
+    nodes: dict[int, Any] = {id(fixture): ["fixture", place] for place, fixture in enumerate(fixtures)}
+
+    def node(value: Any) -> Any:
+        kind = type(value)
+        if kind in _ATOMS:
+            return value
+        if id(value) in nodes:  # clients that share a model share its bytes
+            return nodes[id(value)]
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            by_columns = value.flags.f_contiguous and not value.flags.c_contiguous
+            buffers.append(np.ravel(value, "F" if by_columns else "C").view(np.uint8))
+            facts = dtype_to_descr(value.dtype), value.shape, by_columns, value.flags.writeable, kind is np.ndarray
+            return nodes.setdefault(id(value), ["array", len(buffers) - 1, node(facts)])
+        if _SEQUENCES.get(kind.__name__) is kind:
+            return [kind.__name__, getattr(value, "maxlen", None), [node(item) for item in value]]
+        if _MAPPINGS.get(kind.__name__) is kind:
+            factory = getattr(value, "default_factory", None)
+            return [kind.__name__, node(factory), [[node(key), node(item)] for key, item in value.items()]]
+        raise TypeError(kind.__name__)
+
+    tree = {}
+    for name, value in attributes.items():
+        try:
+            tree[name] = node(value)
+        except TypeError as error:
+            raise TypeError(
+                f"self.{name.rpartition(' ')[2]} holds a {error}, which cannot be kept between rounds; "
+                "keep NumPy arrays, numbers and text, or lists and dicts of those"
+            ) from None
+    return {"tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)} | {str(k): b for k, b in enumerate(buffers)}
+
+
+def from_bytes(stored: Mapping[str, Bytes], fixtures: Sequence[object] = ()) -> dict[str, Any]:
+    """The inverse of `to_bytes`."""
+    arrays: dict[int, Any] = {}
+
+    def value(node: Any) -> Any:
+        match node:
+            case ["fixture", place]:
+                return fixtures[place]
+            case ["array", place, facts]:
+                if place not in arrays:
+                    layout, shape, by_columns, writeable, is_array = value(facts)
+                    array = stored[str(place)].copy().view(descr_to_dtype(layout))
+                    array = array.reshape(shape, order="F" if by_columns else "C")
+                    array.flags.writeable = writeable
+                    arrays[place] = array if is_array else array[()]
+                return arrays[place]
+            case [kind, longest, items] if kind in _SEQUENCES:
+                return deque(map(value, items), longest) if kind == "deque" else _SEQUENCES[kind](map(value, items))
+            case [kind, factory, pairs]:
+                entries = {value(key): value(item) for key, item in pairs}
+                return defaultdict(value(factory), entries) if kind == "defaultdict" else _MAPPINGS[kind](entries)
+        return node
+
+    return {name: value(node) for name, node in json.loads(stored["tree"].tobytes()).items()}
+
+
+class Keeper:
+    """Saves and restores the attributes of freshly set-up objects, and of the helper objects that they hold."""
+
+    def __init__(self, roots: Iterable[object], constant: tuple[type, ...]) -> None:
+        self._constant = (*constant, partial, Path, range)
+        self._fixtures: dict[int, object] = {}
+        self._holders: list[object] = []
+        self._gather(list(roots))
+
+    def save(self, **more: object) -> dict[str, Bytes]:
+        """Every attribute, and `more`."""
+        own = {f"{k} {name}": value for k, each in enumerate(self._holders) for name, value in vars(each).items()}
+        return to_bytes(own | more, list(self._fixtures.values()))
+
+    def restore(self, stored: Mapping[str, Bytes]) -> dict[str, Any]:
+        """Put the attributes back, and return what else was saved."""
+        values = from_bytes(stored, list(self._fixtures.values()))
+        for key in [key for key in values if " " in key]:
+            place, _, name = key.partition(" ")
+            vars(self._holders[int(place)])[name] = values.pop(key)
+        return values
+
+    def _gather(self, value: Any) -> None:
+        if isinstance(value, (*_ATOMS, np.ndarray, np.generic)) or id(value) in self._fixtures:
+            return
+        inner: Iterable[object] = ()
+        if isinstance(value, dict):
+            inner = [getattr(value, "default_factory", None), *value.values()]
+        elif isinstance(value, list | tuple | deque):
+            inner = value
+        elif isinstance(value, self._constant) or isroutine(value) or isclass(value) or ismodule(value):
+            self._fixtures[id(value)] = value
+        elif hasattr(value, "__dict__") and type(value).__module__.partition(".")[0] != "torch":
+            self._fixtures[id(value)] = value
+            self._holders.append(value)
+            inner = vars(value).values()
+        for each in inner:
+            self._gather(each)
