@@ -1,96 +1,123 @@
-"""A `cgsv` round of fedfair against a FedAvg round of stock Flower on Ray, on the NeurIPS'21 MNIST work.
+"""fedfair against a plain PyTorch loop, stock Flower on Ray, and pfl. See docs/performance.md.
 
-    python -m fedfair.experiments.benchmark
+    python -m fedfair.experiments.benchmark [PART ...]
 
-It needs the extras `ray` and `dev`, and a quiet machine. Each contender runs in a process of its own, one after
-the other, on the same images, network, batch size and number of steps. Nobody scores a model in a timed round.
+It needs a quiet machine. A peer that is not installed is left out. Each contender runs in a process of its own,
+in turn, and nobody scores a model in a timed round.
 """
 
 import json
-import os
-import subprocess
-import sys
-from contextlib import suppress
+from collections.abc import Mapping
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter, sleep
+from timeit import repeat
+from typing import Annotated
 
-import psutil
+import numpy as np
+import torch
 import typer
+from torch.utils.flop_counter import FlopCounterMode
 
-from fedfair.data.download import data_folder
+from fedfair import shapley_values
+from fedfair.api.planning import plan_run
+from fedfair.data.split import split
+from fedfair.errors import unknown
 
-_WARM_UP = 2
-_DEADLINE_SECONDS = 900
-# Flower and Ray call out unless they are told not to.
-_OFFLINE = {
-    "FLWR_TELEMETRY_ENABLED": "0",
-    "FLWR_DISABLE_UPDATE_CHECK": "1",
-    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-}
-_CONTENDERS = {
-    "fedfair, cgsv": ["timed_fedfair"],
-    "Flower on Ray, its default 2 CPUs a client": ["timed_flower", "2"],
-    "Flower on Ray, 1 CPU a client": ["timed_flower", "1"],
-}
+from .watching import watched
+from .workloads import WORKLOADS, shard, train
+
+Contenders = Mapping[str, list[str]]
+_WARM_UP = 1
+_HEAD = "| | Median round | Range | Against the first | Peak memory |"
 
 
-def measure(contender: list[str], dataset: str, rounds: int) -> tuple[list[float], int]:
-    """A contender's seconds for each round after the warm-up, and the peak memory of its processes in bytes."""
-    with TemporaryDirectory() as scratch:
-        home = Path(scratch)
-        (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray probes for a cloud's metadata service
-        environment = os.environ | _OFFLINE | {"HOME": scratch, "FEDFAIR_DATA": str(data_folder(None).resolve())}
-        module, *arguments = contender
-        command = [sys.executable, "-m", f"fedfair.experiments.{module}", dataset, str(rounds + _WARM_UP), *arguments]
-        with (home / "log").open("w") as log:
-            process = psutil.Popen(command, cwd=home, env=environment, stdout=log, stderr=subprocess.STDOUT)
-            peak = _watch(process)
-        # Flower exits with 0 even when its clients failed, so judge by the result.
-        if not (home / "times.json").exists():
-            raise RuntimeError(f"{module} did not finish:\n{(home / 'log').read_text()[-3000:]}")
-        ends = json.loads((home / "times.json").read_text())
-    return [later - earlier for earlier, later in pairwise(ends[_WARM_UP - 1 :])], peak
+def matrix_peak() -> float:
+    """The machine's best rate in a float32 matrix product, in operations a second."""
+    square = torch.rand(2048, 2048)
+    return 2 * 2048**3 / min(repeat(lambda: square @ square, number=1, repeat=10))
 
 
-def _watch(process: psutil.Popen) -> int:
-    """Wait for `process`, leave none of its children behind, and return their peak resident memory together."""
-    peak, deadline, family = 0, perf_counter() + _DEADLINE_SECONDS, {psutil.Process(process.pid)}
-    try:
-        while process.poll() is None and perf_counter() < deadline:
-            with suppress(psutil.NoSuchProcess):
-                alive = [process, *process.children(recursive=True)]
-                family.update(alive)
-                peak = max(peak, sum(each.memory_info().rss for each in alive))
-            sleep(0.25)
-    finally:
-        for each in family:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-    return peak
-
-
-def main(dataset: str = "mnist", rounds: int = 10, repeats: int = 2) -> None:
-    """Print each contender's median round, its ratio to fedfair's, and its peak memory."""
-    seconds: dict[str, list[float]] = {name: [] for name in _CONTENDERS}
-    memory = dict.fromkeys(_CONTENDERS, 0)
+def race(workload: str, contenders: Contenders, rounds: int, repeats: int, least: float | None = None) -> None:
+    """Print each contender's rounds. `least` is how long a round's arithmetic takes at the matrix-product peak."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    memory = dict.fromkeys(contenders, 0)
     for _ in range(repeats):  # taking turns evens out a machine that speeds up or slows down
-        for name, contender in _CONTENDERS.items():
-            times, peak = measure(contender, dataset, rounds)
-            seconds[name] += times
-            memory[name] = max(memory[name], peak)
-    ours = median(next(iter(seconds.values())))
-    print("| | Median round | Range | Against fedfair | Peak memory |\n|---|---|---|---|---|")
+        for name, (module, *rest) in contenders.items():
+            with watched("-m", f"{__package__}.timed_{module}", workload, str(rounds + _WARM_UP), *rest) as run:
+                # Flower exits with 0 even when its clients failed, but then this file is missing.
+                ends = json.loads((run.folder / "times.json").read_text())
+            seconds[name] += [later - earlier for earlier, later in pairwise(ends[_WARM_UP - 1 :])]
+            memory[name] = max(memory[name], run.peak)
+    print(_HEAD + " Share of peak |" * bool(least), "|---" * (5 + bool(least)) + "|", sep="\n")
+    first = median(next(iter(seconds.values())))
     for name, times in seconds.items():
-        print(
-            f"| {name} | {median(times):.2f} s | {min(times):.2f}–{max(times):.2f} s "
-            f"| {median(times) / ours:.1f}× | {memory[name] / 1e9:.2f} GB |"
-        )
+        cells = [name, f"{median(times):.3f} s", f"{min(times):.3f}–{max(times):.3f}", f"{median(times) / first:.2f}×"]
+        cells += [f"{memory[name] / 1e9:.2f} GB", *([f"{least / median(times):.0%}"] if least else [])]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def against_peers(workload: str, rounds: int, repeats: int, peak: float) -> None:
+    title, network, settings = WORKLOADS[workload]
+    print(f"\n{title}\n")
+    plan = plan_run(settings)
+    with TemporaryDirectory() as folder:
+        for client, own in enumerate(split(plan.dataset, plan.configs[0]).shards):
+            np.save(Path(folder, f"x{client}.npy"), np.ascontiguousarray(own.data.x))
+            np.save(Path(folder, f"y{client}.npy"), own.data.y)
+        x, y = shard(Path(folder), 0)
+        with FlopCounterMode(display=False) as counter:
+            train(network(), x, y, settings)
+        least = counter.get_total_flops() / len(y) * settings["examples"] / peak
+        contenders = {"fedfair, fedavg": ["fedfair", "strategy=fedavg"]}
+        if workload == "mnist":
+            contenders = {"fedfair, cgsv": ["fedfair", "strategy=cgsv"]}
+            contenders["fedfair, cgsv, the peers' module"] = ["fedfair", f"model={__package__}.workloads:PaperMnist"]
+        contenders["Plain loop"] = ["plain", folder]
+        if find_spec("ray"):
+            contenders["Flower, 1 CPU a client"] = ["flower", folder, "1"]
+        if find_spec("ray") and workload == "mnist":
+            contenders["Flower, its default 2 CPUs"] = ["flower", folder, "2"]
+        if find_spec("pfl"):
+            contenders["pfl"] = ["pfl", folder]
+        race(workload, contenders, rounds, repeats, least)
+
+
+def rules(rounds: int, repeats: int) -> None:
+    for clients in (10, 100):
+        print(f"\nMNIST CNN, {clients} clients who share 6,000 examples; sync is in its valuation stage\n")
+        names = ("fedavg", "cgsv", "sync")
+        race("mnist", {name: ["fedfair", f"strategy={name}", f"clients={clients}"] for name in names}, rounds, repeats)
+
+
+def exact_values() -> None:
+    rng = np.random.default_rng(0)
+    updates, coalitions = rng.standard_normal((20, 100_000), dtype=np.float32), rng.random((500, 20)) < 0.5
+    whole = updates.sum(axis=0) / np.linalg.norm(updates.sum(axis=0))
+
+    def by_summing() -> list[float]:
+        return [(total := updates[members].sum(axis=0)) @ whole / np.linalg.norm(total) for members in coalitions]
+
+    theirs = median(repeat(by_summing, number=1, repeat=3)) * 2**20 / len(coalitions)
+    ours = median(repeat(lambda: shapley_values(updates, method="exact"), number=1, repeat=5))
+    print(f"\nExact values, 20 × 100,000: {ours:.3f} s, against {theirs:.0f} s by summing: {theirs / ours:,.0f}×")
+
+
+def main(parts: Annotated[list[str] | None, typer.Argument()] = None, rounds: int = 4, repeats: int = 2) -> None:
+    """Time the parts mnist, cifar, logistic, mlp, uneven, rules and exact; by default all."""
+    known = [*WORKLOADS, "rules", "exact"]
+    for part in set(parts or ()) - set(known):
+        raise typer.BadParameter(str(unknown("part", part, known)))
+    print(f"Matrix-product peak: {(peak := matrix_peak()) / 1e9:.0f} GFLOP/s")
+    for part in parts or known:
+        if part in WORKLOADS:
+            against_peers(part, rounds, repeats, peak)
+        elif part == "rules":
+            rules(2 * rounds, repeats)
+        else:
+            exact_values()
 
 
 if __name__ == "__main__":

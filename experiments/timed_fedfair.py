@@ -1,29 +1,28 @@
-"""The benchmark's own contender: whole `cgsv` rounds through the public API. Writes when each one ended."""
+"""The benchmark's own contender: whole rounds through the public API."""
 
-import json
-from pathlib import Path
+from contextlib import suppress
 from time import perf_counter
 
 import typer
 
 import fedfair
+from fedfair.config.sources import assignments
 
-WORK = {"model": "cnn", "partition": "uni", "clients": 10, "examples": 6_000, "batch_size": 32, "lr": 0.15}
+from .workloads import WORKLOADS, report
 
 
-def main(dataset: str, rounds: int) -> None:
+def main(workload: str, rounds: int, changes: list[str]) -> None:
     ends: list[float] = []
-    fedfair.run(
-        set=WORK,
-        dataset=dataset,
-        strategy="cgsv",
-        rounds=rounds,
-        device="cpu",
-        eval_every=0,
-        standalone=False,
-        on_round=lambda _: ends.append(perf_counter()),
-    )
-    Path("times.json").write_text(json.dumps(ends))
+
+    def on_round(event: fedfair.Progress) -> None:
+        ends.append(perf_counter())
+        if event.round == rounds:
+            raise KeyboardInterrupt  # the peers write no results either
+
+    with suppress(KeyboardInterrupt):
+        job = WORKLOADS[workload].settings | {"rounds": 60, "eval_every": 0, "standalone": False}
+        fedfair.run(**job, set=assignments(changes), on_round=on_round)
+    report(ends)
 
 
 if __name__ == "__main__":

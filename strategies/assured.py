@@ -13,6 +13,8 @@ from .screening import Screen, ScreenOptions
 _REVIEW_ROWS = 2_000
 _STEEPNESS = 20  # keeps an advance below the share that the settlement will find
 _HALVINGS = 4
+_SMALL_MODEL, _SMALL_HALVINGS = 5_000, 12
+"""In a small model one parameter can move the score by points, so the settlement may give just a part of the last."""
 
 
 class Assured(Strategy):
@@ -36,6 +38,7 @@ class Assured(Strategy):
         self.velocity = np.zeros_like(self.model)
         self.keys = (1 + self.rng("keys").permutation(len(self.model))) / len(self.model)
         self.shares: Floats = np.zeros(self.clients)
+        self.is_small = len(self.model) <= _SMALL_MODEL
         self.screen = Screen(self)
         self.took_part = np.zeros(self.clients, dtype=bool)
 
@@ -72,14 +75,22 @@ class Assured(Strategy):
         """The shared model where a parameter's key is within the member's share, and its own model elsewhere."""
         return [np.where(self.keys <= share, self.model, own) for share, own in zip(shares, self.alone, strict=True)]
 
+    def _final_blends(self, shares: Floats) -> list[Vector]:
+        if not self.is_small:
+            return self._blends(shares)
+        parts = np.clip((shares[:, None] - self.keys) * len(self.keys) + 1, 0, 1).round(9).astype(np.float32)
+        return list((1 - parts) * np.array(self.alone) + parts * self.model)
+
     def _settle(self) -> tuple[list[Vector], dict[str, Floats]]:
         # 5. Raise each share until its blend scores what the member has earned.
         [shared_score] = self._scores([self.model])
         earned = (1 - (1 - self.options.equality) * (1 - self.contributions)) * self.took_part
         targets = np.maximum(self.untrained + earned * (shared_score - self.untrained), self.own_scores)
         self.shares = np.where(earned < 1, self._shares_reaching(targets, shared_score), 1)
-        models = self._blends(self.shares)
+        models = self._final_blends(self.shares)
         scores = self._scores(models)
+        if self.is_small:  # a parameter that was given in part counts as seen
+            self.shares = np.maximum(self.shares, np.ceil(self.shares * len(self.keys) - 1e-9) / len(self.keys))
 
         # 6. Keep the promises: nobody is below its own model, and nobody is above the top contributor.
         for client in np.flatnonzero(scores < self.own_scores):
@@ -91,11 +102,11 @@ class Assured(Strategy):
     def _shares_reaching(self, targets: Floats, shared_score: float) -> Floats:
         """Bisect between each present share and 1, then interpolate within the last bracket."""
         low, high = self.shares, np.ones(self.clients)
-        below, above = self._scores(self._blends(low)), np.full(self.clients, shared_score)
+        below, above = self._scores(self._final_blends(low)), np.full(self.clients, shared_score)
         searching = (below < targets) & (targets < above)
-        for _ in range(_HALVINGS):
+        for _ in range(_SMALL_HALVINGS if self.is_small else _HALVINGS):
             middle = (low + high) / 2
-            scores = self._scores(self._blends(np.where(searching, middle, low)))  # a repeated model costs nothing
+            scores = self._scores(self._final_blends(np.where(searching, middle, low)))  # a repeat costs nothing
             rises, falls = searching & (scores < targets), searching & (scores >= targets)
             low, below = np.where(rises, middle, low), np.where(rises, scores, below)
             high, above = np.where(falls, middle, high), np.where(falls, scores, above)

@@ -14,7 +14,6 @@ from fedfair.api.arena import Arena
 from fedfair.api.simulation import Baseline, Outcome
 from fedfair.clients import acquiring
 from fedfair.config.run import RunConfig
-from fedfair.data.partitions import PARTITIONS
 from fedfair.plugins import short_name
 from fedfair.results.files import file_name, write_json, write_text, writing
 from fedfair.results.folders import FORMAT, NAMED_COLUMNS, Run, write_run
@@ -29,7 +28,7 @@ def record(
 ) -> Run:
     """Write everything but config.toml into `folder`."""
     shards, classes = arena.split.shards, arena.split.schema.classes
-    named = config.partition not in PARTITIONS
+    named = any(shard.name != str(client) for client, shard in enumerate(shards))
     members = [shard.name for shard in shards] if named else list(range(len(shards)))
 
     clients = _clients(config, arena, outcome, baseline)

@@ -96,7 +96,8 @@ def test_objects_serve_as_they_are_and_clients_hold_exactly_their_lists():
     before = network.weight.clone()
     job = {"dataset": (blobs(300), blobs(90, 1)), "partition": lists, "model": network, "client": Lazy, **QUIET}
     run = fedfair.run(**job, cgsv={"valuation": flat}, flat={"level": 2}, lr=1)
-    assert run.clients[["client", "size", "fives", "value"]].values.tolist() == [["north", 30, 30, 2], ["south", 100, 33, 2]]  # fmt: skip
+    rows = run.clients[["client", "size", "fives", "value"]].values.tolist()
+    assert rows == [["north", 30, 30, 2], ["south", 100, 33, 2]]
     assert run.summary["mean"] > 0.9
     assert torch.equal(network.weight, before)
     with pytest.raises(fedfair.InputError, match=r"Unknown setting 'flat\.levl'"):

@@ -180,7 +180,8 @@ def await_change(process, pattern):
     """Wait until the run in out/ writes a file like `pattern`."""
 
     def stamps():
-        return {entry.inode() for entry in os.scandir("out") if Path(entry.name).match(pattern)} if Path("out").exists() else set()  # fmt: skip
+        entries = os.scandir("out") if Path("out").exists() else ()
+        return {entry.inode() for entry in entries if Path(entry.name).match(pattern)}
 
     before, deadline = stamps(), monotonic() + 120
     while stamps() <= before:

@@ -44,6 +44,15 @@ def test_one_round_against_numbers_from_the_definition(equality, targets):
     assert decision.shares == pytest.approx(needed, abs=0.012)
 
 
+def test_a_small_model_reaches_its_targets_with_a_part_of_one_parameter():
+    strategy = scripted(2, np.mean, size=4, equality=0.5, focus=0)
+    strategy.alone = [np.full(4, level, np.float32) for level in (0.2, 0.8)]
+    decision = strategy.decide(Round(1, np.arange(2), np.ones((2, 4), np.float32), np.ones(2, int)))
+    # The target 0.5 + 0.5 / 4 takes two of the shared parameters, and an eighth of a third.
+    assert sorted(decision.rewards[0].model) == pytest.approx([0.2, 0.3, 1, 1], abs=1e-5)
+    assert list(decision.shares) == [0.75, 1]
+
+
 def test_where_the_shared_model_is_worse_a_member_keeps_its_own():
     decision = one_round(scripted(3, np.mean), alone=[0.1, 0.7, 0.8], updates=[0.5] * 3, sizes=[1, 1, 1])
     assert [decision.rewards[client].model.mean() for client in (1, 2)] == pytest.approx([0.7, 0.8])

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector
 
 from fedfair.data.dataset import Examples
-from fedfair.experiments.timed_flower import paper_network
+from fedfair.experiments.workloads import PaperMnist
 from fedfair.models.building import build
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.predictions import Examiner
@@ -31,7 +31,7 @@ def loss(network, x, y):
     ],
 )
 def test_the_tuned_path_computes_what_a_plain_loop_on_the_papers_network_does(ours, theirs, lr):
-    trainer, plain = Trainer(build("cnn", SHAPE, 10, 0), SHAPE, ours, "cpu"), paper_network()
+    trainer, plain = Trainer(build("cnn", SHAPE, 10, 0), SHAPE, ours, "cpu"), PaperMnist()
     assert len(trainer.initial) == 104_242
     plain.load_state_dict(dict(zip(plain.state_dict(), trainer.state_dict(trainer.initial).values(), strict=True)))
     optimiser = theirs(plain.parameters(), lr)

@@ -51,7 +51,9 @@ def test_it_trains_as_in_a_plain_loop(pull):
     plain = Plain()
     trainer, first = Trainer(deepcopy(plain), SHAPE, Optimiser(), "cpu"), deepcopy(plain)
     optimiser = torch.optim.SGD(plain.parameters(), 0.1)
-    for rows in np.split(np.random.default_rng(0).permutation(20), [8, 16]):
+    rng = np.random.default_rng(0)
+    rng.integers(2**63)  # the trainer's first draw seeds its dropout
+    for rows in np.split(rng.permutation(20), [8, 16]):
         optimiser.zero_grad()
         distance = parameters_to_vector(plain.parameters()) - parameters_to_vector(first.parameters()).detach()
         (
