@@ -6,7 +6,7 @@ A row is a method and a column is a setting. Each cell is run once a seed, which
 from collections.abc import Iterator, Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -27,8 +27,9 @@ class Row(Settings):
     """The strategy, or what the preset's `measure` is given; by default the row's name."""
     options: Values = Field(default_factory=dict)
     """The method's own settings, which nothing overrides."""
-    tuned: Name | None = None
-    """Run nothing, and show the tuned scores of this other row."""
+    of: Name | None = None
+    """Run nothing, and show the `section` of this other row's runs."""
+    section: Literal["", "tuned", "standalone"] = ""
     note: str = ""
 
 
@@ -116,7 +117,7 @@ class Preset(Settings):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        named = [row.tuned for row in self.rows.values() if row.tuned] + self.quick.rows
+        named = [row.of for row in self.rows.values() if row.of] + self.quick.rows
         for name, table in self.tables.items():
             if len({len(line) for line in table.published}) > 1 or [] in table.published:
                 raise InputError(f"The published lines of the table {name} differ in length. Fill gaps with ''.")
@@ -135,7 +136,7 @@ class Preset(Settings):
 
     def runs_of(self, row: str) -> str:
         """The row whose runs `row` shows."""
-        return self.rows[row].tuned or row
+        return self.rows[row].of or row
 
     def columns_of(self, table: Table) -> list[str]:
         """A table's columns, points included."""

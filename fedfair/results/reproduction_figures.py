@@ -100,12 +100,12 @@ def read_reproduction(folder: Path) -> Reproduction:
     return Reproduction(held, {name: found for name, found in entries.items() if found})
 
 
-def by_seed(trials: list[Trial], figure: Figure, at: str = "", *, tuned: bool = False) -> pd.Series:
+def by_seed(trials: list[Trial], figure: Figure, at: str = "", section: str = "") -> pd.Series:
     """A figure in the units that it is shown in; NaN where it is undefined."""
-    key, scale = "tuned." * tuned + figure.key.replace("{at}", at), figure.scale
+    key, scale = f"{section}.{figure.key}".lstrip(".").replace("{at}", at), figure.scale
     if figure.level and UNITS[trials[0].summary["metric"]].level_scale < 0:  # the lowest error is the highest score
-        section, dot, last = key.rpartition(".")
-        key, scale = section + dot + _OPPOSITE.get(last, last), -scale
+        path, dot, last = key.rpartition(".")
+        key, scale = path + dot + _OPPOSITE.get(last, last), -scale
     return pd.Series({trial.config["seed"]: trial.summary.get(key) for trial in trials}, dtype=float) * scale
 
 
@@ -116,7 +116,7 @@ def _entries(held: Holdings, table: Table) -> Iterator[Entry]:
             column, _, at = heading.partition("@")
             if cell := held.shown.get((preset.runs_of(row), column)):
                 trials = cell.trials
-                values = [by_seed(trials, figure, at, tuned=bool(preset.rows[row].tuned)) for figure in table.figures]
+                values = [by_seed(trials, figure, at, preset.rows[row].section) for figure in table.figures]
                 notes = [preset.rows[row].note, preset.columns[column].note, _departures(preset, cell)]
                 notes += [note for trial in trials for note in trial.summary.get("notes", [])]
                 yield Entry(row, heading, values, table.printed(row, heading), list(filter(None, dict.fromkeys(notes))))
