@@ -74,7 +74,7 @@ def _neural_effects(rows: Rows, privileged: int | None, count: int = 50) -> tupl
     def trained(copied: int | None) -> Linearised:
         # Whole batches, so that the copied row is the only difference between two runs.
         network, weights = deepcopy(first), 1.0 + (torch.arange(len(y)) == (-1 if copied is None else copied))
-        optimiser = torch.optim.SGD(network.parameters(), lr=0.5)
+        optimiser = torch.optim.SGD(network.parameters(), lr=0.05, momentum=0.9)
         for _ in range(300):
             optimiser.zero_grad()
             losses = torch.nn.functional.cross_entropy(network(x), y, reduction="none")

@@ -51,7 +51,7 @@ def main(workload: str, rounds: int, shards: Path, cpus_a_client: int) -> None:
         clients,
         backend_config={
             "client_resources": {"num_cpus": cpus_a_client, "num_gpus": 0},
-            "init_args": {"include_dashboard": False},
+            "init_args": {"address": "local", "include_dashboard": False},
         },
     )
 

@@ -37,6 +37,12 @@ def small_mlp() -> nn.Module:
     return nn.Sequential(nn.Linear(100, 64), nn.ReLU(), nn.Linear(64, 10))
 
 
+def resnet18(shape: tuple[int, ...], classes: int) -> nn.Module:
+    from torchvision import models
+
+    return nn.Sequential(nn.Conv2d(shape[0], 3, 1), models.resnet18(num_classes=classes))
+
+
 def made_up(*, rows: int, shape: tuple[int, ...]) -> dict[str, Any]:
     """Random rows of ten classes. What a step costs does not depend on the values."""
     rng = np.random.default_rng(0)

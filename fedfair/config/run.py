@@ -152,7 +152,7 @@ class RunConfig(TableSettings):
     @property
     def drifts(self) -> bool:
         """Whether the clients' noise changes from round to round."""
-        return any(level is not None for _, level in self.drift)
+        return any(level is not None for level in vars(self.drift).values())
 
     def decay(self, round_: int) -> float:
         """The learning rate of a round, counted from 1, as a share of the first round's."""

@@ -11,6 +11,7 @@ from fedfair.results.units import UNITS, Unit
 _NOT_AN_OFFER = ("standalone", "central")
 """Yardsticks: in one nobody collaborates, and in the other members hand over their data."""
 _MOST_NAMED = 3
+_NOISE = 1.5  # standard errors
 _FAIRNESS_WORDS = ((0.9, "closely follow"), (0.5, "loosely follow"), (-1.1, "do not follow"))
 
 
@@ -69,7 +70,8 @@ def _outcome(cell: Cell) -> str:
     better, unclear = len(cell.those(BETTER)), len(cell.those(UNCLEAR))
     some = f"{better:,} of {len(members):,} members {'is' if better == 1 else 'are'}"
     who = {0: "no member is", len(members): "every member is"}.get(better, some)
-    rest = f"; for {unclear:,}, the change is too small to be sure of" if unclear else ""
+    some = "all" if unclear == len(members) else f"{unclear:,}"
+    rest = f"; for {some}, the change is too small to be sure of" if unclear else ""
     return (
         f"Under {cell.name}, {who} clearly better off than alone{rest}. Mean {unit.name} goes from "
         f"{unit.level(members['standalone'].mean())} to {unit.level(members['score'].mean())}."
@@ -85,6 +87,8 @@ def _harm(cell: Cell, gain: str, where: str) -> list[str]:
 def _fairness(cell: Cell) -> str:
     if isnan(pearson := cell.figures["pearson"].mean()):
         return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
+    if cell.members["standalone"].std() < _NOISE * cell.members["gain_error"].mean():
+        return "Members do about equally well alone, so nothing shows whether rewards follow contributions."
     verb = next(words for least, words in _FAIRNESS_WORDS if pearson >= least)
     return f"Rewards {verb} what each member achieves alone (correlation {pearson:.2f})."
 

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from fedfair.training.reordering import Forwards
+
 _CELL_AXES: dict[Any, int] = {functional.dropout: 0, functional.dropout1d: 1, functional.dropout2d: 2}
 """For each kind of dropout, how many last axes are dropped as one."""
 
@@ -34,9 +36,13 @@ class Intercepts(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def adapt(original: nn.Module, device: torch.device, intercepts: Intercepts | None) -> nn.Module:
+def adapt(
+    original: nn.Module, device: torch.device, intercepts: Intercepts | None, forwards: Forwards | None
+) -> nn.Module:
     """A copy of `original` on `device`, whose convolutions keep channels last."""
     network = deepcopy(original).to(device).apply(_channels_last)
+    if forwards is not None:
+        vars(network)["forward"] = lambda x: forwards[network.training](network, x)
     if intercepts is not None:
         vars(network)["forward"] = partial(_intercepted, intercepts, network.forward)
     return network
@@ -44,7 +50,7 @@ def adapt(original: nn.Module, device: torch.device, intercepts: Intercepts | No
 
 def probe(original: nn.Module, example: Tensor) -> tuple[bool, bool]:
     """Whether training needs `Intercepts`, and whether it draws from torch's shared generator even so."""
-    network = adapt(original, example.device, intercepts := Intercepts(torch.Generator())).train()
+    network = adapt(original, example.device, intercepts := Intercepts(torch.Generator()), None).train()
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         before = torch.get_rng_state()
         network(example)

@@ -16,6 +16,7 @@ from fedfair.data.dataset import Examples, Inputs
 from fedfair.training import buffers
 from fedfair.training.adapting import Intercepts, adapt, probe
 from fedfair.training.optimiser import Optimiser
+from fedfair.training.reordering import pooling_first
 from fedfair.vectors import Floats, Vector
 
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
@@ -64,6 +65,7 @@ class Trainer:
         self._buffers = list(network.buffers())
         self._example = torch.zeros(2, *shape, dtype=inputs)
         self._intercepted, self._draws = probe(network, self._example)
+        self._forwards = pooling_first(network, self._example)
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
         self._convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
         self._scoring_batch = 64 if len(shape) == 3 and self._convolves and self.device.type == "cpu" else 1024
@@ -98,7 +100,7 @@ class Trainer:
         own = self._threads
         if not hasattr(own, "network"):
             own.intercepts = Intercepts(torch.Generator(self.device)) if self._intercepted else None
-            own.network = adapt(self._original, self.device, own.intercepts)
+            own.network = adapt(self._original, self.device, own.intercepts, self._forwards)
             own.weights = _trainable(own.network)
         network: nn.Module = own.network.eval()
         self._load(own.weights, model)

@@ -19,7 +19,7 @@ def deploy(nodes, monkeypatch):
     with Workers(1) as pool:
         grid = LocalGrid(fedfair.flower.client_app(app), len(nodes), pool)
         for context, own in zip(grid._contexts.values(), nodes, strict=True):
-            context.node_config = own
+            context.node_config, context.run_config = own, {"data": "job/data"}
         fedfair.flower.server_app(app)(grid, Context(1, 0, {}, RecordDict(), {"data": "job/data", "out": "out"}))
     return fedfair.load("out")
 

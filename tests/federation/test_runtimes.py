@@ -33,6 +33,18 @@ FLAGS = [word for key, value in JOB.items() for word in ("--set", f"{key}={json.
     "--set",
     "momentum=0.5",
 ]
+CLUSTER = """
+import signal, sys
+from ray.cluster_utils import Cluster
+signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+cluster, node = Cluster(), {"num_cpus": 1, "node_ip_address": "127.0.0.1", "include_dashboard": False}
+try:
+    cluster.add_node(gcs_server_port=6390, **node)
+    cluster.add_node(node_manager_port=6391, **node)
+    signal.pause()
+finally:
+    cluster.shutdown()
+"""
 DYING = """
 import os, fedfair
 class Dying(fedfair.Client):
@@ -51,6 +63,7 @@ class Shell:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "TEST_MARK": self.mark,
             "HOME": home,
+            "RAY_TMPDIR": home,  # or Ray would look for whatever cluster ran here last
             "FLWR_HOME": str(Path("flwr-home").resolve()),
             "FLWR_TELEMETRY_ENABLED": "0",
             "FLWR_DISABLE_UPDATE_CHECK": "1",
@@ -129,12 +142,9 @@ def test_on_ray(shell):
 
 def test_on_a_ray_cluster_of_two_nodes_where_a_dead_worker_stops_the_run(shell):
     Path("dying.py").write_text(DYING)
-    node = ["ray", "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1", "--disable-usage-stats"]
+    Path("cluster.py").write_text(CLUSTER)
     remote = [*FLAGS, "--runtime", "ray", "--set", "ray_address=127.0.0.1:6390"]
-    with (
-        shell.serving(*node, "--head", "--port=6390", "--include-dashboard=false", port=6390),
-        shell.serving(*node, "--address=127.0.0.1:6390", "--node-manager-port=6391", port=6391),
-    ):
+    with shell.serving("python", "cluster.py", port=6391):
         shell.run("fedfair", "compare", *remote, "--strategy", "cgsv,sync", "--seeds", "1", "--out", "o")
         said = shell.run("fedfair", "run", *remote, "--client", "dying.py:Dying", status=1)
     assert "Client 1 failed in round 2: its Ray worker was lost" in said

@@ -15,6 +15,7 @@ from fedfair.data.dataset import Examples
 from fedfair.data.split import split
 from fedfair.plugins import load
 from fedfair.training.optimiser import Optimiser
+from fedfair.training.reordering import pooling_first
 from fedfair.training.trainer import Fitted, Schedule, Trainer
 
 MODELS = Path(__file__).parents[2] / "examples" / "model.py"
@@ -34,7 +35,7 @@ class Plain(nn.Module):
     def forward(self, x):
         x = nn.functional.max_pool2d(torch.tanh(self.conv(x)), 2)
         x = nn.functional.dropout2d(x, self.drop, self.training)
-        return self.second(self.first(self.norm(self.frozen(x.view(len(x), -1)))).relu())
+        return self.second(self.first(self.norm(self.frozen(x.view(-1, 36)))).relu())
 
 
 def loss(network, x, y):
@@ -62,6 +63,21 @@ def test_it_trains_as_in_a_plain_loop(pull):
         optimiser.step()
     first.load_state_dict(trainer.state_dict(trained(trainer, Schedule(0.1, 1, 8, pull))))
     torch.testing.assert_close(list(first.parameters()), list(plain.parameters()), atol=1e-4, rtol=0)
+
+
+def test_pooling_moves_first_only_where_a_trace_captures_everything():
+    class Remembering(Plain):
+        def forward(self, x):
+            self.last = super().forward(x)
+            return self.last
+
+    class Branching(Plain):
+        def forward(self, x):
+            return super().forward(x if x.sum() > 0 else -x)
+
+    not_rising = nn.Sequential(nn.Conv2d(2, 2, 3), nn.GELU(), nn.MaxPool2d(2))
+    networks = [Plain(0.5), Remembering(), Branching(), not_rising]
+    assert [pooling_first(each, torch.zeros(2, *SHAPE)) is not None for each in networks] == [True, False, False, False]
 
 
 def test_dropout_drops_whole_channels_from_the_clients_own_generator():
