@@ -15,6 +15,7 @@ from fedfair.errors import InputError
 from fedfair.results.acquisition import Acquisition, load_acquisition
 from fedfair.results.acquisition_report import write_report
 from fedfair.results.folders import Comparison, Run, read_comparison, read_run, read_summary, write_comparison
+from fedfair.results.paper import write_paper
 from fedfair.results.reports import write_comparison_report, write_run_report
 from fedfair.results.reproduction_exports import write_exports
 from fedfair.results.reproduction_figures import Reproduction, read_reproduction
@@ -35,9 +36,16 @@ def load(folder: str | Path) -> Results:
         return _READERS[read_summary(path)["kind"]](path)
 
 
-def report(folder: str | Path) -> Results:
-    """Rebuild a folder's derived tables and report.html, and return its results."""
+def report(folder: str | Path, *, paper: bool = False) -> Results:
+    """Rebuild a folder's derived tables and report.html, and return its results.
+
+    With `paper`, a run's or a comparison's table and figures are also written to paper/, as LaTeX and PDF.
+    """
     results = load(folder)
+    if paper:
+        if not isinstance(results, Run | Comparison):
+            raise InputError(f"--paper is for a run or a comparison, and {folder} holds neither. Leave it out.")
+        write_paper(results.path / "paper", results.runs if isinstance(results, Comparison) else [results])
     with _reading(results.path):
         if isinstance(results, Acquisition):
             write_report(results)

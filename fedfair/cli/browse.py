@@ -11,13 +11,19 @@ from fedfair.cli.flags import Json
 from fedfair.cli.reproduce import print_choices, show_reproduction
 
 
-def report(folder: Annotated[Path, typer.Argument(help="A folder that fedfair wrote.")], json: Json = False) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(help="A folder that fedfair wrote.")],
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Also write paper/, with a LaTeX table and PDF figures.")
+    ] = False,
+    json: Json = False,
+) -> None:
     """Rebuild a folder's tables and report.html."""
     from fedfair.cli.display import show
     from fedfair.results.acquisition import Acquisition
     from fedfair.results.reproduction_figures import Reproduction
 
-    results = fedfair.report(folder)
+    results = fedfair.report(folder, paper=paper)
     if isinstance(results, Acquisition):
         show_acquisition(results, as_json=json)
     elif isinstance(results, Reproduction):

@@ -31,10 +31,11 @@ def offers(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def featured(cells: Sequence[Cell]) -> Cell:
-    """The strategy that harms the fewest members; then helps the most; then is fairest; then scores highest."""
+    """The strategy that harms the fewest members; then helps the most; then is clearly fairer; then scores highest."""
 
-    def merit(cell: Cell) -> tuple[int, int, float, float]:
-        fairness = cell.figures["pearson"].fillna(0).mean()
+    def merit(cell: Cell) -> tuple[int, int, int, float]:
+        pearson = cell.figures["pearson"].fillna(0).mean() * _can_show_fairness(cell)
+        fairness = sum(pearson >= least for least, _ in _FAIRNESS_WORDS)
         return -len(cell.those(WORSE)), len(cell.those(BETTER)), fairness, cell.figures["mean"].mean()
 
     return max(offers(cells), key=merit)
@@ -84,11 +85,18 @@ def _harm(cell: Cell, gain: str, where: str) -> list[str]:
     return [f"Worse off than alone {where}: {_losses(harmed, gain, unit_of(cell))}."]
 
 
+def _can_show_fairness(cell: Cell) -> bool:
+    members = cell.members
+    if len(members) < 3 or "gain_error" not in members:  # any two points lie on a line
+        return False
+    return bool(members["standalone"].std() > _NOISE * members["gain_error"].mean())
+
+
 def _fairness(cell: Cell) -> str:
     if isnan(pearson := cell.figures["pearson"].mean()):
         return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
-    if cell.members["standalone"].std() < _NOISE * cell.members["gain_error"].mean():
-        return "Members do about equally well alone, so nothing shows whether rewards follow contributions."
+    if not _can_show_fairness(cell):
+        return "The members are too few, or too alike alone, to show whether rewards follow contributions."
     verb = next(words for least, words in _FAIRNESS_WORDS if pearson >= least)
     return f"Rewards {verb} what each member achieves alone (correlation {pearson:.2f})."
 

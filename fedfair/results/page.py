@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,19 +19,24 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "font.size": 10,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",  # the browser draws the text, so any script shows
     "svg.hashsalt": "fedfair",
     "text.parse_math": False,  # a dollar sign in a name is a dollar sign
 }
 
 
-def figure(draw: Callable[[Axes], object]) -> str:
-    """What `draw` puts on a fresh pair of axes, as the `src` of an image."""
+def draw_into(stream: IO[bytes], draw: Callable[[Axes], object], kind: str) -> None:
+    """Write what `draw` puts on a fresh pair of axes, as svg or pdf."""
     with matplotlib.rc_context(_STYLE):
         canvas = Figure(figsize=(5.2, 3.6), layout="constrained")
         draw(canvas.add_subplot())
-        svg = BytesIO()
-        canvas.savefig(svg, format="svg", metadata={"Date": None})
+        canvas.savefig(stream, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
+
+
+def figure(draw: Callable[[Axes], object]) -> str:
+    """A figure as the `src` of an image."""
+    draw_into(svg := BytesIO(), draw, "svg")
     return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
 
 

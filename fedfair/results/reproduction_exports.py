@@ -9,31 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fedfair.results.files import write_csv, write_json, write_text
+from fedfair.results.latex import escaped, latex_table
 from fedfair.results.metrics import interval
 from fedfair.results.page import figure, write_page
 from fedfair.results.reproduction_figures import Reproduction, by_seed
 from fedfair.results.reproduction_text import LEGEND, LETTERS, Sheet, Text, as_text
 
 _RAISED = re.compile(f" ?([{''.join(LETTERS)}˒]+)")
-_LATEX = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "–": "--",
-    "[": "{[}",
-    "]": "{]}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-    "−": "$-$",
-    "±": r"$\pm$",
-    "×": r"$\times$",
-    "β": r"$\beta$",
-    "τ": r"$\tau$",
-    "ε": r"$\varepsilon$",
-    "Γ": r"$\Gamma$",
-}
 
 
 def write_exports(reproduction: Reproduction) -> None:
@@ -84,30 +66,13 @@ def latex(text: Text) -> str:
 
 def _latex_table(sheet: Sheet, text: Text) -> str:
     def plain(words: str) -> str:
-        escaped = " ".join(words.split()).translate(str.maketrans(_LATEX))
-        escaped = re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped).replace("$$", "$ $")
-        escaped = re.sub(r"(?<!\w)--(?=[a-z])", "-{}-", escaped)  # a flag, not a dash
-        return _RAISED.sub(lambda m: rf"\textsuperscript{{{''.join(LETTERS.get(c, ',') for c in m[1])}}}", escaped)
-
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(map(plain, cells)) + r" \\"
+        return _RAISED.sub(
+            lambda m: rf"\textsuperscript{{{''.join(LETTERS.get(c, ',') for c in m[1])}}}", escaped(words)
+        )
 
     notes = [f"{mark}{note}" for mark, note in text.notes.items() if mark in sheet.marks]
     warnings = text.opening[: text.opening.index(LEGEND) - 1]
-    return "\n".join(
-        [
-            r"\begin{table}\centering",
-            rf"\caption{{{plain(sheet.title)}. {plain(sheet.caption)}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
-            rf"\begin{{tabular}}{{l{'r' * (sheet.cells.shape[1] - 1)}}}\toprule",
-            line(sheet.cells.columns) + r" \midrule",
-            *map(line, sheet.cells.to_numpy()),
-            r"\bottomrule\end{tabular}",
-            r"\end{adjustbox}",
-            rf"\par\smallskip\raggedright\footnotesize {' '.join(map(plain, [*warnings, LEGEND, *notes]))}",
-            r"\end{table}",
-        ]
-    )
+    return latex_table(sheet.cells, f"{sheet.title}. {sheet.caption}", [*warnings, LEGEND, *notes], plain)
 
 
 def _pictures(reproduction: Reproduction, name: str) -> Iterator[tuple[str, str, str]]:

@@ -12,7 +12,9 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def test_a_comparison_of_format_1_opens_and_its_reports_rebuild():
     shutil.copytree(FIXTURES / "format-1" / "comparison", "old")
-    comparison = fedfair.report("old")
+    comparison = fedfair.report("old", paper=True)
+    assert "assured & 73.3 &" in Path("old/paper/table.tex").read_text()
+    assert Path("old/paper/fairness-column_housing.pdf").read_bytes().startswith(b"%PDF")
     [run] = comparison.runs
     assert comparison.table[["strategy", "partition", "seed"]].values.tolist() == [["assured", "column:housing", 0]]
     assert run.clients.score.mean() == pytest.approx(run.summary["mean"])

@@ -62,6 +62,11 @@ def test_the_findings_name_the_safe_strategy_and_the_member_that_the_other_harms
     assert "The largest loss is under harsh: c (-7.0 points)" in text
 
 
+def test_a_correlation_that_means_little_does_not_outweigh_accuracy():
+    tilted, accurate = cell("tilted", [[0.3, 0.15, 0.11]]), cell("accurate", [[0.41, 0.3, 0.2]])
+    assert "Under accurate, every member" in " ".join(findings([tilted, accurate]))
+
+
 def test_a_sites_own_score_and_groups_match_its_saved_model_on_its_own_rows():
     run, plan = fedfair.run(**SITES), plan_run(SITES)
     data = split(plan.dataset, plan.configs[0])

@@ -1,6 +1,7 @@
 """A folder with one file a site, as one `Source`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from fedfair.errors import InputError
 
 def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
     """The files' rows one after another, with columns matched by name."""
-    paths = _site_files(folder, notes)
+    paths = _site_files(folder, partial(_has_label, settings=settings, expected=expected), notes)
     check_bytes(str(folder), sum(path.stat().st_size for path in paths))
     sites = [read_file(path, settings, expected, notes) for path in paths]
     columns: dict[str, list[str]] = {}
@@ -42,7 +43,15 @@ def site_name(file_name: str) -> str:
     return tidy(Path(file_name).stem)
 
 
-def _site_files(folder: Path, notes: list[str]) -> list[Path]:
+def _has_label(path: Path, settings: TableSettings, expected: Sequence[str]) -> bool:
+    try:
+        columns = read_file(path, settings, expected, []).frame.columns
+    except InputError:
+        return False
+    return match_column(settings.label or "", columns) is not None
+
+
+def _site_files(folder: Path, has_label: Callable[[Path], bool], notes: list[str]) -> list[Path]:
     try:
         # Hidden files and a spreadsheet's lock files are nobody's data.
         entries = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
@@ -50,8 +59,8 @@ def _site_files(folder: Path, notes: list[str]) -> list[Path]:
         raise InputError(f"Cannot read {folder}: {error.strerror}. Check the folder.") from error
     entries.sort(key=lambda path: (natural_order(site_name(path.name).casefold()), path.name))
     tables = [path for path in entries if path.is_file() and path.suffix.lower() in SUFFIXES]
-    # Beside other tables, a .txt file is a read-me.
-    tables = [path for path in tables if path.suffix.lower() != ".txt"] or tables
+    # Beside other tables, a .txt file is a read-me, unless it is a table with the label.
+    tables = [path for path in tables if path.suffix.lower() != ".txt" or has_label(path)] or tables
     if not tables:
         raise InputError(f"{folder} holds no table. Put one file a site in it: {', '.join(SUFFIXES)}.")
     if others := [path.name for path in entries if path not in tables]:

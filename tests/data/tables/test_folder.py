@@ -62,3 +62,10 @@ def test_a_faulty_folder_names_the_file(files, message, sites, load):
         (sites / name).write_text(text)
     with pytest.raises(InputError, match=message):
         load(sites)
+
+
+def test_a_txt_file_with_the_label_is_a_site_even_beside_other_tables():
+    Path("mixed").mkdir()
+    for name, separator in (("north.csv", ","), ("south.txt", "\t")):
+        Path("mixed", name).write_text("age,ok\n30,yes\n41,no\n37,yes\n".replace(",", separator))
+    assert load_table("mixed", TableSettings(label="OK")).site_names == ("north", "south")
