@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from time import perf_counter
+from typing import Any
 
 import typer
 
@@ -20,7 +21,7 @@ def main(workload: str, rounds: int, changes: list[str]) -> None:
             raise KeyboardInterrupt  # the peers write no results either
 
     with suppress(KeyboardInterrupt):
-        job = WORKLOADS[workload].settings | {"rounds": 60, "eval_every": 0, "standalone": False}
+        job: dict[str, Any] = WORKLOADS[workload].settings | {"rounds": 60, "eval_every": 0, "standalone": False}
         fedfair.run(**job, set=assignments(changes), on_round=on_round)
     report(ends)
 

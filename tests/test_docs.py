@@ -26,12 +26,17 @@ def small(monkeypatch):
     plans = planning._plans
 
     def shrunk(given, grid):
-        few = {"examples": 200} if given.get("dataset", "mnist").startswith(("mnist", "cifar")) else {}
+        few = (
+            {"examples": 200, "clients": 3, "tune": False}
+            if given.get("dataset", "mnist").startswith(("mnist", "cifar"))
+            else {}
+        )
         if given.get("dataset") == "cartpole":
             few = {"rl": given.get("rl", {}) | {"steps": 20, "warm_up": 20, "episodes": 2}}
         return plans({**given, **few, "rounds": 2, "score_on": "validation"}, grid.model_copy(update={"seeds": 1}))
 
     monkeypatch.setattr(planning, "_plans", shrunk)
+    monkeypatch.setattr("fedfair.data.split._MOST_VALIDATION", 200)
     monkeypatch.setattr("fedfair.results.reports.figure", lambda draw: "")
     shutil.copytree(ROOT / "examples", "examples")
     loans = pd.read_csv(files("fedfair.data.bundled") / "made_up_loans.csv")

@@ -42,7 +42,7 @@ def check(**settings: Any) -> list[str]:
             return run(**settings | {"out": next(folders)} | more)
 
         def resumed() -> Run:
-            where = {"out": next(folders), "checkpoint_every": 1e-9}
+            where: dict[str, Any] = {"out": next(folders), "checkpoint_every": 1e-9}
             with suppress(_Interrupted):
                 trial(**where, on_round=_interrupt)
             return trial(**where, resume=True)

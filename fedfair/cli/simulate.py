@@ -87,7 +87,7 @@ def _simulate(command: str, as_json: bool, tensorboard: Path | None, **arguments
 
     # Whatever a plug-in prints must not mix with the results.
     with redirect_stdout(sys.stderr), progress_display() as display:
-        callbacks = [display, fedfair.TensorBoard(tensorboard)] if tensorboard else [display]
+        callbacks: list[Any] = [display, fedfair.TensorBoard(tensorboard)] if tensorboard else [display]
         results = getattr(fedfair, command)(on_round=lambda event: [each(event) for each in callbacks], **arguments)
 
     from fedfair.cli.display import show

@@ -3,6 +3,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fedfair.config.table import TableSettings
+from fedfair.data.tables import load_table
 from fedfair.errors import InputError
 
 
