@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fedfair.api.deployment import App
-from fedfair.api.planning import options_of, strategy_class
+from fedfair.api.parts import options_of, strategy_class
 from fedfair.api.requests import given_settings
 from fedfair.config.run import RunConfig
 from fedfair.errors import InputError

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
+from torch import Tensor, from_numpy
 
 Bytes = NDArray[np.uint8]
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset, deque)}
@@ -21,6 +22,7 @@ _ATOMS = (type(None), bool, int, float, str)
 def to_bytes(attributes: Mapping[str, Any], fixtures: Sequence[object] = ()) -> dict[str, Bytes]:
     """`attributes` as named byte arrays. `fixtures` are objects that the reader has too, in the same order."""
     buffers: list[Bytes] = []
+    held: dict[int, object] = {}  # alive to the end, as their ids are keys
     nodes: dict[int, Any] = {id(fixture): ["fixture", place] for place, fixture in enumerate(fixtures)}
 
     def node(value: Any) -> Any:
@@ -34,6 +36,10 @@ def to_bytes(attributes: Mapping[str, Any], fixtures: Sequence[object] = ()) -> 
             buffers.append(np.ravel(value, "F" if by_columns else "C").view(np.uint8))
             facts = dtype_to_descr(value.dtype), value.shape, by_columns, value.flags.writeable, kind is np.ndarray
             return nodes.setdefault(id(value), ["array", len(buffers) - 1, node(facts)])
+        if kind is Tensor:
+            return ["tensor", node(held.setdefault(id(value), value.detach().cpu().numpy()))]
+        if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
+            return ["generator", node(dict(value.bit_generator.state))]
         if _SEQUENCES.get(kind.__name__) is kind:
             return [kind.__name__, getattr(value, "maxlen", None), [node(item) for item in value]]
         if _MAPPINGS.get(kind.__name__) is kind:
@@ -48,7 +54,7 @@ def to_bytes(attributes: Mapping[str, Any], fixtures: Sequence[object] = ()) -> 
         except TypeError as error:
             raise TypeError(
                 f"self.{name.rpartition(' ')[2]} holds a {error}, which cannot be kept between rounds; "
-                "keep NumPy arrays, numbers and text, or lists and dicts of those"
+                "keep arrays, tensors, numbers and text, or lists and dicts of those"
             ) from None
     return {"tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)} | {str(k): b for k, b in enumerate(buffers)}
 
@@ -61,6 +67,11 @@ def from_bytes(stored: Mapping[str, Bytes], fixtures: Sequence[object] = ()) -> 
         match node:
             case ["fixture", place]:
                 return fixtures[place]
+            case ["tensor", array]:
+                return from_numpy(value(array))
+            case ["generator", position]:
+                (bits := np.random.PCG64()).state = value(position)
+                return np.random.Generator(bits)
             case ["array", place, facts]:
                 if place not in arrays:
                     layout, shape, by_columns, writeable, is_array = value(facts)

@@ -1,6 +1,7 @@
 from collections import Counter, defaultdict, deque
 
 import numpy as np
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,6 +20,9 @@ def test_arrays_keep_their_type_layout_and_identity():
     columns.flags.writeable = False
     state = {"pair": [columns, columns], "records": records, "scalar": np.float32(0.1), "none": np.empty((0, 3))}
     state |= {"word": np.str_("a"), "strided": np.arange(9)[::2], "count": Counter("aab"), "recent": deque([1], 3)}
+    state |= {"tensors": [torch.ones(2), torch.zeros(3, dtype=torch.int8)]}
+    rng = np.random.default_rng(3)
+    assert from_bytes(to_bytes({"rng": rng}))["rng"].random() == rng.random()
     back = from_bytes(to_bytes(state))
     assert repr(back) == repr(state)
     assert back["pair"][0] is back["pair"][1]

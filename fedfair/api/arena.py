@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from fedfair.api.checking import check_memory
-from fedfair.api.planning import client_class, options_of, strategy_class
+from fedfair.api.parts import client_class, options_of, strategy_class
 from fedfair.clients.base import Site
 from fedfair.clients.dqn import suited
 from fedfair.config.recipes import Kind

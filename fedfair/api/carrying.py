@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from fedfair.api.arena import Arena, divide
 from fedfair.api.leaving import leaver_count, leaving_table
-from fedfair.api.planning import Plan, strategy_class
+from fedfair.api.parts import strategy_class
+from fedfair.api.planning import Plan
 from fedfair.api.recording import record
 from fedfair.api.simulation import Baseline, play
 from fedfair.config.run import RunConfig

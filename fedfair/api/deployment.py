@@ -11,7 +11,7 @@ import numpy as np
 
 from fedfair import plugins
 from fedfair.api.arena import Arena, sites_of, trainer_for
-from fedfair.api.planning import relocated
+from fedfair.api.parts import relocated
 from fedfair.api.running import run_one
 from fedfair.clients.base import Site
 from fedfair.config.run import RunConfig

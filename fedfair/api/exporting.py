@@ -8,7 +8,8 @@ from typing import Any
 import tomli_w
 
 from fedfair import __version__, plugins
-from fedfair.api.planning import plan_run, relocated, strategy_class
+from fedfair.api.parts import relocated, strategy_class
+from fedfair.api.planning import plan_run
 from fedfair.api.requests import given_settings
 from fedfair.api.running import rehearse
 from fedfair.config.run import RunConfig
@@ -45,6 +46,8 @@ def export(config: str | Path | None = None, *, out: str | Path | None = None, *
     # Nodes get rows, so the app needs no path to the data, and no code that made or dealt it.
     names = {key: Path(plugins.short_name(getattr(job, key))).name for key in ("dataset", "partition")}
     local = {"data_dir": None, "checkpoint_every": 0, "device": given.get("device", "auto")}
+    # A standalone model is one member's data alone, so the server sees it only if the rule or the user asks.
+    local["standalone"] = job.standalone and ("standalone" in given or strategy_class(job.strategy).needs_standalone)
     job = relocated(job.model_copy(update=names | local), packed)
 
     folder = new_folder(folder, "export").resolve()

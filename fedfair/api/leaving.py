@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from fedfair.api.arena import Arena
-from fedfair.api.planning import strategy_class
+from fedfair.api.parts import strategy_class
 from fedfair.api.simulation import Outcome, rounds_of
 from fedfair.config.run import RunConfig
 from fedfair.errors import InputError, unknown

@@ -1,6 +1,6 @@
 """From the settings that a user gave to complete, checked ones. Bad input is refused here, before any work."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from fedfair import plugins
 from fedfair.api.checking import check_fit, check_game
-from fedfair.clients.base import Client
+from fedfair.api.parts import check_sections, client_class, functions_of, options_of, relocated, strategy_class
 from fedfair.clients.dqn import suited
 from fedfair.config.base import Settings
 from fedfair.config.recipes import recipe
@@ -22,8 +22,6 @@ from fedfair.data.objects import with_owners
 from fedfair.data.partitions import BY_SITE, PARTITIONS, site_column
 from fedfair.data.split import hold_out
 from fedfair.errors import InputError, described, unknown
-from fedfair.federation import Strategy
-from fedfair.federation.stock import adapted, is_flower_strategy
 from fedfair.training.machine import choose_device
 
 _POOL_SHARE = 0.4
@@ -76,47 +74,6 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
     return plans, lists | {"seeds": grid.seeds} | resolved
 
 
-def strategy_class(spec: str) -> type[Strategy]:
-    """The strategy that `spec` names."""
-    if is_flower_strategy(found := plugins.load("strategy", spec)):
-        return adapted(found)
-    kind: type[Strategy] = _subclass("strategy", spec, Strategy)
-    if kind.__abstractmethods__:
-        raise InputError(f"The strategy {spec} has no rule. Give it a method decide(self, round_).")
-    return kind
-
-
-def client_class(spec: str) -> type[Client]:
-    """The client that `spec` names."""
-    kind: type[Client] = _subclass("client", spec, Client)
-    return kind
-
-
-def options_of(found: object, spec: str, config: RunConfig) -> Settings:
-    """A plug-in's own settings, from the section that bears its name."""
-    return plugins.options_of(found, spec, config.options)
-
-
-def functions_of(config: RunConfig) -> dict[str, Any]:
-    """The model, data set, partition and valuations that are plug-ins, by their specs."""
-    specs: list[tuple[plugins.Kind, Any]] = [("dataset", config.dataset), ("partition", config.partition)]
-    specs += [("valuation", section.get("valuation", "")) for section in config.options.values()]
-    named = [(kind, spec) for kind, spec in specs if isinstance(spec, str) and plugins.is_plugin(kind, spec)]
-    return {config.model: plugins.load("model", config.model)} | {
-        spec: plugins.load(kind, spec) for kind, spec in named
-    }
-
-
-def relocated(config: RunConfig, move: Callable[[str], str]) -> RunConfig:
-    """`config` with `move` applied to every setting that may name a plug-in's file."""
-    specs = {key: move(getattr(config, key)) for key in ("strategy", "client", "model", "dataset", "partition")}
-    options = {
-        name: {key: move(value) if key == "valuation" else value for key, value in section.items()}
-        for name, section in config.options.items()
-    }
-    return config.model_copy(update={**specs, "mix": tuple(map(move, config.mix)), "options": options})
-
-
 def _listed(value: Any) -> Any:
     parts = value.split(",") if isinstance(value, str) else value
     if isinstance(parts, list | tuple):
@@ -124,16 +81,9 @@ def _listed(value: Any) -> Any:
     return parts
 
 
-def _subclass(kind: plugins.Kind, spec: str, base: type) -> Any:
-    found = plugins.load(kind, spec)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{spec} is not a {kind}. Make it a subclass of fedfair.{base.__name__}.")
-    return found
-
-
 def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
     base = RunConfig.from_toml(given)
-    _check_sections(base, grid)
+    check_sections(base, grid.strategy, grid.client, grid.partition or [base.partition])
     given = {**given, "device": choose_device(base.device)}
     if any(client_class(spec).needs_pool for spec in [*grid.client, *base.mix]):
         given = {"pool_share": _POOL_SHARE} | given  # for every kind of client, so that all start from the same rows
@@ -163,27 +113,6 @@ def _dealt_by(spec: str, dataset: Dataset, config: RunConfig) -> Dataset:
         except Exception as error:  # a user's function may raise anything
             raise InputError(f"The partition {plugins.short_name(spec)} failed: {described(error)}.") from error
     return with_owners(dataset, lists)
-
-
-def _check_sections(config: RunConfig, grid: Grid) -> None:
-    """Every section must belong to a plug-in, and suit it, whether or not this job uses that plug-in."""
-    owners = {
-        plugins.short_name(spec): found
-        for partition in grid.partition or [config.partition]
-        for spec, found in functions_of(config.model_copy(update={"partition": partition})).items()
-    }
-    for kind, specs, find in (
-        ("strategy", grid.strategy, strategy_class),
-        ("client", [*grid.client, *config.mix], client_class),
-    ):
-        named = [name for name in plugins.installed(kind) if name in config.options]
-        owners |= {plugins.short_name(spec): find(spec) for spec in [*named, *specs]}
-    for name in config.options:
-        if name not in owners:
-            own = ["rl", *(key for key, value in config if isinstance(value, Settings))]
-            known = {*own, *owners, *plugins.installed("strategy"), *plugins.installed("client")}
-            raise unknown("section of settings", name, sorted(known))
-        options_of(owners[name], name, config)
 
 
 def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:

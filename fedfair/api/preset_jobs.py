@@ -12,7 +12,8 @@ from typing import Any, Protocol
 from fedfair import plugins
 from fedfair.api.arena import machines
 from fedfair.api.carrying import Work, arena_of, carry_out
-from fedfair.api.planning import Plan, options_of, plan_comparison, strategy_class
+from fedfair.api.parts import options_of, strategy_class
+from fedfair.api.planning import Plan, plan_comparison
 from fedfair.config.preset import Preset, Values
 from fedfair.config.run import RunConfig
 from fedfair.config.sources import gather, merged

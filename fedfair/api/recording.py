@@ -57,6 +57,7 @@ def record(
         "sites": arena.split.scored_sites is not None,
         "deployed": not arena.split.clean,
         "groups": list(arena.split.schema.group_names),
+        "favourable": None if (good := arena.split.schema.favourable) is None else classes[good],
         "notes": [*arena.split.notes, *outcome.notes, *acquiring.notes(clients)],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }

@@ -112,7 +112,7 @@ def _groups(cell: Cell, index: int, member: Member) -> Iterator[Answer]:
         return
     rows, unit = cell.groups[cell.groups["client_id"] == index], unit_of(cell)
     table = pd.DataFrame({"group": rows["group"], "rows": rows["rows"].map("{:,.0f}".format)})
-    for title, column in (("accuracy", "score"), ("favourable decisions", "rate")):
+    for title, column in (("accuracy", "score"), (f"predicted “{cell.runs[0].summary['favourable']}”", "rate")):
         pairs = zip(rows[f"standalone_{column}"], rows[column], strict=True)
         table[title] = [f"{unit.level(before)} → {unit.level(after)}" for before, after in pairs]
     text = ""

@@ -57,7 +57,8 @@ class Checkpoint:
             state = self._state(number)
             with writing(self._path, durable=True) as stream:
                 np.savez(stream, allow_pickle=False, **state)
-            self._due = perf_counter() + (every if every < 1 else max(every, _PLAY_PER_SAVE * (perf_counter() - now)))
+            wait = _PLAY_PER_SAVE * (perf_counter() - now) if every >= 1 else 0  # under a second is meant literally
+            self._due = perf_counter() + max(every, wait)
         elif every and number == 1:
             self._state(number)  # state that cannot be saved should stop a short trial too, not only a long run
 

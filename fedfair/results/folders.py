@@ -19,7 +19,7 @@ FORMAT = 1
 CELL_KEYS = ["strategy", "partition", "client"]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
-_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "versions"}
+_NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "favourable", "versions"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 

@@ -54,6 +54,11 @@ def test_a_node_that_is_set_up_wrongly_stops_the_run(loans, monkeypatch, second,
         deploy([{"partition-id": 0}, second], monkeypatch)
 
 
+def test_the_server_sees_standalone_models_only_on_request():
+    jobs = [fedfair.export(**asked) / "app/job.toml" for asked in ({}, {"standalone": True})]
+    assert ["standalone = true" in job.read_text() for job in jobs] == [False, True]
+
+
 @pytest.mark.parametrize("flags", ["--strategy central", "--set stream.slices=9", "--leave all"])
 def test_what_needs_one_machine_is_refused(command, flags):
     status, _, error = command(f"export {flags}")
