@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import softmax
 
 from fedfair import Decision, Replace, Round, Strategy
-from fedfair.valuation import same_length, settled_p_value
+from fedfair.valuation import capped, settled_p_value
 from fedfair.vectors import Ints
 
 from .members import draw, quota, spread
@@ -26,7 +26,7 @@ class Sync(Strategy):
         valuation: str = "auto"
         """auto, exact, sampled and pasf solve the cosine game; also cosine, dot, loo, accuracy or file.py:name."""
         normalise: bool = True
-        """Value updates at one length, so that a large update cannot buy value."""
+        """Value no update at more than the median length, so that a large update cannot buy value."""
         alpha: float = Field(0.7, gt=0, lt=1)
         """α: valuation stops once the test's p-value is above it."""
         window: PositiveInt = 15
@@ -65,7 +65,7 @@ class Sync(Strategy):
         """Stage 1: FedAvg with everyone, until the mean values settle."""
         options = self.options
         self.sizes[round_.clients] = round_.sizes
-        updates = same_length(round_.updates) if options.normalise else round_.updates
+        updates = capped(round_.updates) if options.normalise else round_.updates
         valued = self.valuer(round_.number, self.model, updates, round_.weights)
         self.model = self.model + round_.combined(round_.weights)
         values, errors = (spread(column, round_.clients, self.clients) for column in (valued.values, valued.errors))

@@ -4,7 +4,7 @@ from fedfair.valuation.games import Game, validation_game
 from fedfair.valuation.samplers import Sampler, Truncation, Valuation, check_sampler, game_values
 from fedfair.valuation.shapley import Method, choose_method, shapley_values
 from fedfair.valuation.stopping import settled_p_value
-from fedfair.valuation.updates import largest_entries, lengths, relatedness, same_length
+from fedfair.valuation.updates import capped, largest_entries, lengths, relatedness, same_length
 
 __all__ = [
     "Game",
@@ -12,6 +12,7 @@ __all__ = [
     "Sampler",
     "Truncation",
     "Valuation",
+    "capped",
     "check_sampler",
     "choose_method",
     "game_values",

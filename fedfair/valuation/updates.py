@@ -23,6 +23,13 @@ def same_length(updates: Floats, length: float | None = None) -> Floats:
     return np.multiply(updates, scale[:, None], out=np.empty_like(updates))
 
 
+def capped(updates: Floats) -> Floats:
+    """The rows, with those above their median length scaled down to it. Zero rows do not count."""
+    own = lengths(updates)
+    cap = np.median(own[own > 0]) if own.any() else 1
+    return np.multiply(updates, cap / np.maximum(own, cap)[:, None], out=np.empty_like(updates))
+
+
 def largest_entries(update: Vector, shares: Floats, tensor_sizes: Sequence[int]) -> list[Vector]:
     """For each share q, `update` with only the ⌈q·size⌉ largest magnitudes of each tensor kept.
 

@@ -9,6 +9,7 @@ from fedfair import Round, plugins
 
 NAMES = ["central", "cffl", "cgsv", "dw", "eci", "eu", "fedavg", "gog", "iafl", "qffl", "rr", "shapfed", "sync"]
 QUIET = {"standalone": False, "eval_every": 0}
+SCORELESS = QUIET | {"tune": False, "score_on": "validation"}
 
 
 @pytest.mark.parametrize("name", [*NAMES, "standalone"])
@@ -48,7 +49,7 @@ def test_central_trains_on_every_class_where_client_0_holds_one():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["cgsv", "sync"])
 def test_values_rank_clients_by_their_label_noise(name):
-    runs = [fedfair.run(strategy=name, partition="uni", noise={"labels": 0.6}, seed=s, **QUIET) for s in range(3)]
+    runs = [fedfair.run(strategy=name, partition="uni", noise={"labels": 0.6}, seed=s, **SCORELESS) for s in range(10)]
     assert np.mean([spearmanr(run.clients.noise, run.clients.value).statistic for run in runs]) <= -0.8
 
 
