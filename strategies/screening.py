@@ -14,6 +14,8 @@ from fedfair.valuation import relatedness
 _BEYOND_CHANCE = 6.0
 """Standard deviations. Noise passes in under one comparison of ten million."""
 _WITNESSES = 32
+_MOST_PARAMETERS = 2**20
+"""Of a larger model only some are looked at, to spare memory."""
 _FEWEST_PARAMETERS = 1_000
 """In a smaller model, even honest updates may not pass."""
 
@@ -40,7 +42,8 @@ class Screen:
         if not len(suspects):
             return round_
         witnesses = self._strategy.rng("witnesses", round_.number).permutation(len(round_.clients))[:_WITNESSES]
-        related = np.abs(relatedness(round_.updates[suspects], round_.updates[witnesses])) > _BEYOND_CHANCE
+        sample = round_.updates[:, :: 1 + round_.updates.shape[1] // _MOST_PARAMETERS]
+        related = np.abs(relatedness(sample[suspects], sample[witnesses])) > _BEYOND_CHANCE
         self.cleared[round_.clients[suspects]] = (related & (suspects[:, None] != witnesses)).any(axis=1)
 
         # Where most clients fail, it is the test that fails, not they.

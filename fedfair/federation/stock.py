@@ -1,6 +1,5 @@
 """Flower's own strategies, and anyone's written for Flower, as fedfair rules."""
 
-import gc
 import logging
 import random
 from collections.abc import Iterable, Iterator
@@ -68,16 +67,14 @@ class Stock(Strategy):
 
     @contextmanager
     def _tamed(self, number: int) -> Iterator[None]:
-        """Flower's strategies draw from Python's global generator, log every step, and collect garbage often."""
+        """Flower's strategies draw from Python's global generator, and log every step."""
         logger, before = logging.getLogger("flwr"), random.getstate()
         level = logger.level
         logger.setLevel(logging.ERROR)
         random.seed(int(self.rng("flower", number).integers(2**63)))
-        gc.freeze()  # or each collection would walk all of torch
         try:
             yield
         finally:
-            gc.unfreeze()
             random.setstate(before)
             logger.setLevel(level)
 

@@ -1,6 +1,7 @@
 """Using the machine well: the device, the memory, and one single-threaded job on each core."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Callable, Iterator
@@ -109,10 +110,12 @@ def _one_thread() -> Iterator[None]:
     _keep_freed_memory()
     torch_threads = torch.get_num_threads()
     torch.set_num_threads(1)
+    gc.freeze()  # or every full collection would walk all of torch, and some Flower strategies ask for one a client
     try:
         with threadpool_limits(1), torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False):
             yield
     finally:
+        gc.unfreeze()
         torch.set_num_threads(torch_threads)
 
 

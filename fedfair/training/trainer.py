@@ -123,10 +123,10 @@ class Trainer:
                 for rows in torch.split(self.on_device(rng.permutation(len(data))), schedule.batch_size):
                     rows = buffers.at_least_two(rows) if self.has_statistics else rows
                     error = loss(network, x.index_select(0, rows), y.index_select(0, rows))
-                    for weight, anchor in zip(weights, anchors, strict=False):
-                        error = error + schedule.proximal / 2 * (weight - anchor).square().sum()
-                    gradients = torch.autograd.grad(error, weights, materialize_grads=True)
-                    self.optimiser.step(weights, list(gradients), moments, schedule.lr, steps)
+                    gradients = list(torch.autograd.grad(error, weights, materialize_grads=True))
+                    for k, anchor in enumerate(anchors):
+                        gradients[k] = gradients[k].add(weights[k].detach() - anchor, alpha=schedule.proximal)
+                    self.optimiser.step(weights, gradients, moments, schedule.lr, steps)
                     steps += 1
         return Fitted(_flatten(weights), np.array([_flatten(moment) for moment in moments]), steps)
 
