@@ -88,7 +88,7 @@ def test_only_an_update_and_a_few_totals_leave_a_client(run, monkeypatch):
 
     def overhear(*arguments, **keywords):
         heard = list(deliver(*arguments, **keywords))
-        replies.extend(heard)
+        replies.extend(dict(reply.content) for reply in heard)  # the server empties a reply as it reads it
         return heard
 
     monkeypatch.setattr(LocalGrid, "send_and_receive", overhear)
@@ -96,7 +96,7 @@ def test_only_an_update_and_a_few_totals_leave_a_client(run, monkeypatch):
     sent = {
         (name, key, getattr(value, "shape", np.shape(value)))
         for reply in replies
-        for name, record in reply.content.items()
+        for name, record in reply.items()
         for key, value in record.items()
     }
     parameters = 2 * (4 + 2 + 1 + 1)
