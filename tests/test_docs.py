@@ -31,6 +31,8 @@ def small(monkeypatch):
             if given.get("dataset", "mnist").startswith(("mnist", "cifar"))
             else {}
         )
+        if "stream" in given:
+            few = {}
         if given.get("dataset") == "cartpole":
             few = {"rl": given.get("rl", {}) | {"steps": 20, "warm_up": 20, "episodes": 2}}
         return plans({**given, **few, "rounds": 2, "score_on": "validation"}, grid.model_copy(update={"seeds": 1}))

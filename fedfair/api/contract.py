@@ -39,7 +39,8 @@ def check(**settings: Any) -> list[str]:
         folders = (Path(scratch, str(number)) for number in count())
 
         def trial(**more: Any) -> Run:
-            return run(**settings | {"out": next(folders)} | more)
+            more.setdefault("out", next(folders))
+            return run(**settings | more)
 
         def resumed() -> Run:
             where: dict[str, Any] = {"out": next(folders), "checkpoint_every": 1e-9}
