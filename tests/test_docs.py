@@ -31,7 +31,7 @@ def small(monkeypatch):
             if given.get("dataset", "mnist").startswith(("mnist", "cifar"))
             else {}
         )
-        if "stream" in given:
+        if given.get("stream", {}).get("slices"):
             few = {}
         if given.get("dataset") == "cartpole":
             few = {"rl": given.get("rl", {}) | {"steps": 20, "warm_up": 20, "episodes": 2}}
