@@ -4,12 +4,9 @@ Times are CPU seconds on one thread. Memory is the peak that is allocated beyond
 """
 
 import tracemalloc
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from time import process_time
 
-import numpy as np
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
@@ -21,14 +18,7 @@ from fedfair.config.acquire import AcquireSettings
 from fedfair.data.tables import load_table
 from fedfair.randomness import generator
 
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        began = process_time()
-        work()
-        times.append(process_time() - began)
-    return float(np.median(times))
+from .qdb24 import cpu_seconds
 
 
 def fit_and_rank(rows: Rows, privileged: int | None) -> None:
@@ -37,12 +27,12 @@ def fit_and_rank(rows: Rows, privileged: int | None) -> None:
 
 def against_scikit_learn(adult: Study) -> None:
     rows = adult.problem.train
-    ours = seconds(lambda: fit_and_rank(rows, adult.problem.privileged), 7)
+    ours = cpu_seconds(lambda: fit_and_rank(rows, adult.problem.privileged), 7)
     print("Adult, {:,} × {}: fit and rank every row".format(*rows.features.shape), f"{ours:.3f} s")
     for solver in ("lbfgs", "newton-cholesky"):
-        theirs = seconds(partial(LogisticRegression(solver=solver, max_iter=1000).fit, *rows[:2]), 7)
+        theirs = cpu_seconds(partial(LogisticRegression(solver=solver, max_iter=1000).fit, *rows[:2]), 7)
         print(f"  one scikit-learn fit by {solver} {theirs:.3f} s; ours takes {ours / theirs:.2f} times that")
-    print(f"  inf-acq with a 10% budget {seconds(replace(adult, problem=replace(adult.problem)).plan):.2f} s")
+    print(f"  inf-acq with a 10% budget {cpu_seconds(replace(adult, problem=replace(adult.problem)).plan):.2f} s")
 
 
 def growth(adult: Study) -> None:
@@ -50,7 +40,7 @@ def growth(adult: Study) -> None:
         drawn = generator(0, "benchmark").integers(len(adult.train), size=count)
         features, labels, groups = adult.problem.train
         work = partial(fit_and_rank, Rows(features[drawn], labels[drawn], groups[drawn]), adult.problem.privileged)
-        took = seconds(work)
+        took = cpu_seconds(work)
         tracemalloc.start()
         work()
         peak = tracemalloc.get_traced_memory()[1]
@@ -61,7 +51,7 @@ def growth(adult: Study) -> None:
 def deepdiver(name: str, study: Study) -> None:
     attributes, _ = study.attributes()
     found = len(uncovered_patterns(attributes, study.coverage))
-    took = seconds(replace(study, settings=study.settings.model_copy(update={"method": "deepdiver"})).plan)
+    took = cpu_seconds(replace(study, settings=study.settings.model_copy(update={"method": "deepdiver"})).plan)
     print(f"deepdiver on {name}, {attributes.shape[1]} attributes, τ {study.coverage}: {found:,} MUPs, {took:.2f} s")
 
 

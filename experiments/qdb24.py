@@ -67,7 +67,7 @@ class Acquiring:
             return {
                 "budget": _by_budget(study),
                 "threshold": {str(tau): _at_threshold(study, tau, rows) for tau, rows in options.thresholds},
-                "offline_seconds": _seconds(lambda: replace(timed, problem=replace(timed.problem)).plan()),
+                "offline_seconds": cpu_seconds(lambda: replace(timed, problem=replace(timed.problem)).plan(), 3),
                 "online_seconds": {str(size): _online_seconds(study, size / 100) for size in SIZES},
             }
 
@@ -115,7 +115,7 @@ def _retraining(study: Study, refits: int) -> Figures:
     total = len(study.train)
     rows = generator(study.settings.seed, "timed refits").permutation(total)[:refits]
     _ = study.problem.model
-    seconds = _seconds(partial(retrained_falls, study.problem, rows), repeats=1) * total / len(rows)
+    seconds = cpu_seconds(partial(retrained_falls, study.problem, rows)) * total / len(rows)
     notes = [f"Timed on {len(rows):,} refits, each from the first model's weights, and scaled to one a row."]
     return {"offline_seconds": seconds, "notes": notes if len(rows) < total else []}
 
@@ -129,10 +129,11 @@ def _online_seconds(study: Study, share: float) -> float:
     smaller = replace(study, train=study.train[kept], candidates=study.train[kept], problem=problem)
     smaller = _with(smaller, budget=_ONLINE_BUDGET, coverage=max(1, round(share * study.coverage)))
     _ = problem.model
-    return _seconds(lambda: _outcome(smaller, smaller.plan(), smaller.budget), repeats=1)
+    return cpu_seconds(lambda: _outcome(smaller, smaller.plan(), smaller.budget))
 
 
-def _seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median time that `work` takes on this thread."""
     times = []
     for _ in range(repeats):
         began = thread_time()

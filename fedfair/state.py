@@ -21,23 +21,45 @@ _ATOMS = (type(None), bool, int, float, str)
 
 def to_bytes(attributes: Mapping[str, Any], fixtures: Sequence[object] = ()) -> dict[str, Bytes]:
     """`attributes` as named byte arrays. `fixtures` are objects that the reader has too, in the same order."""
-    buffers: list[Bytes] = []
-    held: dict[int, object] = {}  # alive to the end, as their ids are keys
-    nodes: dict[int, Any] = {id(fixture): ["fixture", place] for place, fixture in enumerate(fixtures)}
+    writer, tree = _Writer(fixtures), {}
+    for name, value in attributes.items():
+        try:
+            tree[name] = writer.node(value)
+        except TypeError as error:
+            raise TypeError(
+                f"self.{name.rpartition(' ')[2]} holds a {error}, which cannot be kept between rounds; "
+                "keep arrays, tensors, numbers and text, or lists and dicts of those"
+            ) from None
+    buffers = {str(place): buffer for place, buffer in enumerate(writer.buffers)}
+    return {"tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)} | buffers
 
-    def node(value: Any) -> Any:
-        kind = type(value)
+
+def from_bytes(stored: Mapping[str, Bytes], fixtures: Sequence[object] = ()) -> dict[str, Any]:
+    """The inverse of `to_bytes`."""
+    reader = _Reader(stored, fixtures)
+    return {name: reader.value(node) for name, node in json.loads(stored["tree"].tobytes()).items()}
+
+
+# Classes, as a closure that calls itself is a cycle, and would hold its arrays until the next collection.
+class _Writer:
+    def __init__(self, fixtures: Sequence[object]) -> None:
+        self.buffers: list[Bytes] = []
+        self._held: dict[int, object] = {}  # alive to the end, as their ids are keys
+        self._nodes: dict[int, Any] = {id(fixture): ["fixture", place] for place, fixture in enumerate(fixtures)}
+
+    def node(self, value: Any) -> Any:
+        kind, node = type(value), self.node
         if kind in _ATOMS:
             return value
-        if id(value) in nodes:  # clients that share a model share its bytes
-            return nodes[id(value)]
+        if id(value) in self._nodes:  # clients that share a model share its bytes
+            return self._nodes[id(value)]
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             by_columns = value.flags.f_contiguous and not value.flags.c_contiguous
-            buffers.append(np.ravel(value, "F" if by_columns else "C").view(np.uint8))
+            self.buffers.append(np.ravel(value, "F" if by_columns else "C").view(np.uint8))
             facts = dtype_to_descr(value.dtype), value.shape, by_columns, value.flags.writeable, kind is np.ndarray
-            return nodes.setdefault(id(value), ["array", len(buffers) - 1, node(facts)])
+            return self._nodes.setdefault(id(value), ["array", len(self.buffers) - 1, node(facts)])
         if kind is Tensor:
-            return ["tensor", node(held.setdefault(id(value), value.detach().cpu().numpy()))]
+            return ["tensor", node(self._held.setdefault(id(value), value.detach().cpu().numpy()))]
         if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
             return ["generator", node(dict(value.bit_generator.state))]
         if _SEQUENCES.get(kind.__name__) is kind:
@@ -47,47 +69,37 @@ def to_bytes(attributes: Mapping[str, Any], fixtures: Sequence[object] = ()) -> 
             return [kind.__name__, node(factory), [[node(key), node(item)] for key, item in value.items()]]
         raise TypeError(kind.__name__)
 
-    tree = {}
-    for name, value in attributes.items():
-        try:
-            tree[name] = node(value)
-        except TypeError as error:
-            raise TypeError(
-                f"self.{name.rpartition(' ')[2]} holds a {error}, which cannot be kept between rounds; "
-                "keep arrays, tensors, numbers and text, or lists and dicts of those"
-            ) from None
-    return {"tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)} | {str(k): b for k, b in enumerate(buffers)}
 
+class _Reader:
+    def __init__(self, stored: Mapping[str, Bytes], fixtures: Sequence[object]) -> None:
+        self._stored = stored
+        self._fixtures = fixtures
+        self._arrays: dict[int, Any] = {}
 
-def from_bytes(stored: Mapping[str, Bytes], fixtures: Sequence[object] = ()) -> dict[str, Any]:
-    """The inverse of `to_bytes`."""
-    arrays: dict[int, Any] = {}
-
-    def value(node: Any) -> Any:
+    def value(self, node: Any) -> Any:
+        value = self.value
         match node:
             case ["fixture", place]:
-                return fixtures[place]
+                return self._fixtures[place]
             case ["tensor", array]:
                 return from_numpy(value(array))
             case ["generator", position]:
                 (bits := np.random.PCG64()).state = value(position)
                 return np.random.Generator(bits)
             case ["array", place, facts]:
-                if place not in arrays:
+                if place not in self._arrays:
                     layout, shape, by_columns, writeable, is_array = value(facts)
-                    array = stored[str(place)].copy().view(descr_to_dtype(layout))
+                    array = self._stored[str(place)].copy().view(descr_to_dtype(layout))
                     array = array.reshape(shape, order="F" if by_columns else "C")
                     array.flags.writeable = writeable
-                    arrays[place] = array if is_array else array[()]
-                return arrays[place]
+                    self._arrays[place] = array if is_array else array[()]
+                return self._arrays[place]
             case [kind, longest, items] if kind in _SEQUENCES:
                 return deque(map(value, items), longest) if kind == "deque" else _SEQUENCES[kind](map(value, items))
             case [kind, factory, pairs]:
                 entries = {value(key): value(item) for key, item in pairs}
                 return defaultdict(value(factory), entries) if kind == "defaultdict" else _MAPPINGS[kind](entries)
         return node
-
-    return {name: value(node) for name, node in json.loads(stored["tree"].tobytes()).items()}
 
 
 class Keeper:

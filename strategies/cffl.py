@@ -60,7 +60,8 @@ class CFFL(Strategy):
         shares = self.reputation / self.reputation.max() * self.examples / most
         downloads = largest_entries(weights @ uploads, shares[members], [size])
         for row in np.flatnonzero(staying):
-            others = downloads[row] - (downloads[row] != 0) * weights[row] * uploads[row]
+            download = np.asarray(downloads[row])
+            others = download - (download != 0) * weights[row] * uploads[row]
             rewards[members[row]] = Add(kept[row] + others)
         return Decision(rewards, self.reputation, shares)
 

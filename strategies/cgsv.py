@@ -40,15 +40,15 @@ class CGSV(Strategy):
         options, members, round_ = self.options, round_.clients, self.screen(round_)
 
         # 1. Normalise and aggregate.
-        updates = options.scaled(round_.updates, self.federation.config.decay(round_.number))
+        factors = options.factors(round_.updates, self.federation.config.decay(round_.number))
         weights = self.importance[members] if round_.number > 1 else round_.weights
         if len(members) < self.clients:  # those who came stand for everyone
             weights = weights / (weights.sum() or 1)
-        aggregate = weights.astype(np.float32) @ updates
+        aggregate = round_.combined(weights * factors)
 
         # 2. Value. A Shapley value grows with its own weight, so with r as weights it would run away.
         method = self.valuer.method
-        valued = self.valuer(round_.number, self.model, updates, weights if method == "cosine" else round_.weights)
+        valued = self.valuer(round_, self.model, weights if method == "cosine" else round_.weights, factors)
         self.model = self.model + aggregate
 
         # 3. Update the importance. The paper's floor shrinks past 100 clients, or it would level them all.

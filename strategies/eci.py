@@ -26,7 +26,7 @@ class ECI(MaskedDownload):
         self.index = np.zeros(self.clients)
 
     def judge(self, round_: Round, aggregate: Vector) -> tuple[Floats, Floats]:
-        values = self.valuer(round_.number, self.model, round_.updates, round_.weights).values
+        values = self.valuer(round_, self.model, round_.weights).values
         self.model = self.model + aggregate
         self.index[round_.clients] += values
         merit = np.maximum(self.index, self.options.floor * self.index.max(initial=0))

@@ -39,7 +39,7 @@ class GoG(Strategy):
     def decide(self, round_: Round) -> Decision:
         trained = round_.sizes > 0
         weights = trained / max(1, trained.sum())
-        values = self.valuer(round_.number, self.model, round_.updates, weights).values
+        values = self.valuer(round_, self.model, weights).values
         self.model = self.model + round_.combined(weights)
 
         # The softmax suits accuracies. Values in larger units, such as a game's returns, would starve clients.

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from fedfair import Add, Decision, Round, Settings, Strategy
-from fedfair.valuation import largest_entries, same_length
+from fedfair.valuation import largest_entries, levelling, scaled
 from fedfair.vectors import Floats, Vector
 
 
@@ -20,11 +20,11 @@ class LengthOptions(Settings):
     gamma_decay: bool = True
     """Let Γ decay with the learning rate, so that the models settle."""
 
-    def scaled(self, updates: Floats, decay: float) -> Floats:
-        """`updates` at the length Γ, once the learning rate has fallen to `decay` times its first value."""
+    def factors(self, updates: Floats, decay: float) -> Floats:
+        """What gives each update the length Γ, once the learning rate has fallen to `decay` times its first value."""
         if self.gamma == "median":
-            return same_length(updates)
-        return same_length(updates, self.gamma * decay if self.gamma_decay else self.gamma)
+            return levelling(updates)
+        return levelling(updates, self.gamma * decay if self.gamma_decay else self.gamma)
 
 
 class MaskedDownload(Strategy):
@@ -41,7 +41,7 @@ class MaskedDownload(Strategy):
 
     def decide(self, round_: Round) -> Decision:
         decay = self.federation.config.decay(round_.number)
-        round_ = replace(round_, updates=self.options.scaled(round_.updates, decay))
+        round_ = replace(round_, updates=scaled(round_.updates, self.options.factors(round_.updates, decay)))
         aggregate = round_.combined(round_.weights)
         values, merit = self.judge(round_, aggregate)
         shares = merit / merit.max() if merit.any() else np.ones(self.clients)

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import softmax
 
 from fedfair import Decision, Replace, Round, Strategy
-from fedfair.valuation import capped, settled_p_value
+from fedfair.valuation import capping, settled_p_value
 from fedfair.vectors import Ints
 
 from .members import draw, quota, spread
@@ -65,8 +65,8 @@ class Sync(Strategy):
         """Stage 1: FedAvg with everyone, until the mean values settle."""
         options = self.options
         self.sizes[round_.clients] = round_.sizes
-        updates = capped(round_.updates) if options.normalise else round_.updates
-        valued = self.valuer(round_.number, self.model, updates, round_.weights)
+        factors = capping(round_.updates) if options.normalise else None
+        valued = self.valuer(round_, self.model, round_.weights, factors)
         self.model = self.model + round_.combined(round_.weights)
         values, errors = (spread(column, round_.clients, self.clients) for column in (valued.values, valued.errors))
         self.history = np.vstack([self.history, values])

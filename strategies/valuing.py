@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from fedfair import Settings, Strategy, plugins
+from fedfair import Round, Settings, Strategy, plugins
 from fedfair.errors import InputError
 from fedfair.valuation import (
     Sampler,
@@ -15,6 +15,7 @@ from fedfair.valuation import (
     check_sampler,
     choose_method,
     game_values,
+    scaled,
     shapley_values,
     validation_game,
 )
@@ -53,17 +54,19 @@ class Valuer:
                 f"Leave it out, and set valuation to {self._options.sampler}; or set valuation to accuracy."
             )
 
-    def __call__(self, number: int, model: Vector, updates: Floats, weights: Floats) -> Valuation:
-        """The values in round `number` of `updates` to `model`."""
-        options, rng = self._options, self._strategy.rng("orders", number)
+    def __call__(self, round_: Round, model: Vector, weights: Floats, factors: Floats | None = None) -> Valuation:
+        """The values of the round's updates to `model`, each taken at `factors` times its length."""
+        options, rng = self._options, self._strategy.rng("orders", round_.number)
+        factors = np.ones(len(weights)) if factors is None else factors
+        if self._own is None and self.method != "accuracy":  # in these games a factor is one more weight
+            return shapley_values(round_.updates, weights=weights * factors, method=self.method, seed=rng)
+        updates = scaled(round_.updates, factors)
         if self._own is not None:
             told = {"rng": rng, "model": model, "validate": self._strategy.federation.validate}
-            values = np.asarray(self._own(updates.copy(), weights.copy(), **told), dtype=np.float64)
+            values = np.asarray(self._own(updates, weights.copy(), **told), dtype=np.float64)
             if values.shape != weights.shape or not np.isfinite(values).all():
                 raise ValueError(f"the valuation {plugins.short_name(self.method)} must give a finite number a client")
             return Valuation(values, np.zeros_like(values), self.method)
-        if self.method != "accuracy":
-            return shapley_values(updates, weights=weights, method=self.method, seed=rng)
         game = validation_game(partial(self._strategy.federation.validate, rows=options.rows), model, updates, weights)
         truncation = Truncation(options.skip, options.tolerance)
         return game_values(game, sampler=options.sampler, orders=options.orders, truncation=truncation, seed=rng)

@@ -50,10 +50,10 @@ def carry_out(job: list[Work], on_round: Callback | None) -> Done:
     for work in job:
         for folder, config in work.runs.items():
             claim(folder, config.to_toml())
+            if is_finished(folder):  # a kill may have come between its last file and the tidying
+                _forget(folder)
         fresh = _play(work, callback, done.failures)
-        for folder in filter(is_finished, work.runs):
-            done.runs.append(fresh.get(folder) or read_run(folder))
-            _forget(folder)
+        done.runs += [fresh.get(folder) or read_run(folder) for folder in filter(is_finished, work.runs)]
         if all(map(is_finished, work.runs)):
             _baseline_checkpoint(work).unlink(missing_ok=True)
     return done
@@ -73,14 +73,18 @@ def _play(work: Work, on_round: Callback, failures: dict[Path, RunError]) -> dic
     if not (left := _unfinished(work)):
         return {}
     arena, fresh = work.arena(), {}
-    baseline: Baseline | RunError | None = None
-    for config, folder in left:
+    for _, folder in left:
         claim_data(folder, arena.digest)
+    baseline: Baseline | None = None
+    for place, (config, folder) in enumerate(left):
         if config.standalone and baseline is None and not _trains_alone(config):
-            baseline = _baseline(arena, config, _baseline_checkpoint(work), on_round)
+            alone = config.model_copy(update={"strategy": "standalone"})
+            try:
+                baseline = play(arena, alone, _baseline_checkpoint(work), on_round, listed=False).baseline
+            except RunError as error:
+                failures |= {waiting: error for _, waiting in left[place:]}
+                break
         try:
-            if isinstance(baseline, RunError):
-                raise baseline
             outcome = play(arena, config, folder / "checkpoint.npz", on_round)
             baseline = baseline or outcome.baseline
             leaving = leaving_table(arena, config, outcome, folder, on_round)
@@ -90,14 +94,6 @@ def _play(work: Work, on_round: Callback, failures: dict[Path, RunError]) -> dic
         except RunError as error:
             failures[folder] = error
     return fresh
-
-
-def _baseline(arena: Arena, config: RunConfig, saved: Path, on_round: Callback) -> Baseline | RunError | None:
-    alone = config.model_copy(update={"strategy": "standalone"})
-    try:
-        return play(arena, alone, saved, on_round, listed=False).baseline
-    except RunError as error:
-        return error
 
 
 def _baseline_checkpoint(work: Work) -> Path:

@@ -9,11 +9,13 @@ from fedfair.data.partitions import BY_SIZE, PARTITIONS
 from fedfair.data.split import Split
 from fedfair.errors import InputError
 from fedfair.federation import Strategy
-from fedfair.training.machine import memory
+from fedfair.training.machine import cores, memory
 
 _MOST_STEPS = 10_000_000
-_COPIES = 4
-"""Of each client's model: the one it holds, its update, that update scaled, and its reward."""
+_COPIES = 3
+"""Of each client's model: the one it holds, its update, and what many rules make of that."""
+_WORKING_COPIES = 10
+"""Of the model, for each worker: its network, gradients and messages, and what the allocator keeps of them."""
 _BYTES_A_RECORD = 300
 """One client's round in the history, and in rounds.csv as that is written."""
 
@@ -52,9 +54,10 @@ def check_game(config: RunConfig) -> None:
 
 def check_memory(config: RunConfig, data: Split, parameters: int, moments: int, strategy: type[Strategy]) -> None:
     """Raise `InputError` if the job would not fit in this machine."""
-    copies = _COPIES + moments + strategy.needs_standalone * (2 + moments)
+    copies = config.clients * (_COPIES + moments + strategy.needs_standalone * (2 + moments))
+    copies += _WORKING_COPIES * min(config.clients, cores(config.workers))
     needs = {
-        f"{config.clients:,} models of {parameters:,} parameters": 4 * parameters * config.clients * copies,
+        f"{config.clients:,} models of {parameters:,} parameters": 4 * parameters * copies,
         f"the record of {config.rounds:,} rounds": config.rounds * config.clients * _BYTES_A_RECORD,
         "the data": sum(shard.data.x.nbytes for shard in data.shards) + data.scored.x.nbytes,
     }

@@ -52,6 +52,8 @@ class Client:
         self.trainer = site.trainer
         self.pool = site.shard.pool
         self.data = site.shard.rows(site.schema, site.config, site.id, round_)
+        if type(self) is not Client:  # other strategies' runs share these rows, and a hook might write to them
+            self.data, self.pool = self.data.read_only(), self.pool.read_only()
         self.rng = generator(site.config.seed, "client", site.id, round_)
         self.instructions: dict[str, Any] = {}
         """What the strategy sent with this round's model."""

@@ -32,7 +32,7 @@ def batches(sites: Sequence[Site]) -> list[list[int]]:
     return [places[len(places) * k // count : len(places) * (k + 1) // count] for k in reversed(range(count))]
 
 
-def updates_together(clients: Sequence[Client], models: Sequence[Vector], epochs: int | None) -> list[Vector]:
+def updates_together(clients: Sequence[Client], models: Sequence[Vector], epochs: int | None = None) -> list[Vector]:
     """What `update` gives for each of these honest clients, to rounding."""
     first, updates = clients[0], list(models)
     turns = [Turn(c.start(model), c.data, c.rng) for c, model in zip(clients, models, strict=True)]

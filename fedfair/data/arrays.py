@@ -3,16 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
-from zlib import error as DamagedStream
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from fedfair.config.recipes import Kind
 from fedfair.data.dataset import Dataset, Encoding, Schema
 from fedfair.errors import InputError
+from fedfair.npz import reading_npz
 from fedfair.vectors import Floats, Ints
 
 Part = tuple[NDArray[Any], NDArray[Any]]
@@ -25,11 +23,8 @@ _SCALING_VALUES = 2**23
 
 def read_npz(path: Path, notes: tuple[str, ...] = ()) -> Dataset:
     """An .npz file with Keras's keys or MedMNIST's. Only the training arrays are required."""
-    try:
-        with path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
-            arrays = {key.lower(): file[key] for key in file}
-    except (OSError, ValueError, EOFError, BadZipFile, DamagedStream) as error:
-        raise InputError(f"Cannot read {path} ({error}). Save plain arrays with numpy.savez.") from error
+    with reading_npz(path, "Save plain arrays with numpy.savez.") as file:
+        arrays = {key.lower(): file[key] for key in file}
     return from_named_arrays(arrays, path, notes)
 
 

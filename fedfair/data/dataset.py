@@ -32,6 +32,10 @@ class Examples:
     def __getitem__(self, rows: Ints | slice) -> Self:
         return type(self)(self.x[rows], self.y[rows], self.groups[rows])
 
+    def read_only(self) -> Self:
+        """A view that refuses to be changed."""
+        return type(self)(*(np.broadcast_to(array, array.shape) for array in (self.x, self.y, self.groups)))
+
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The rows of all `parts`, in order."""

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples
 from fedfair.data.tables.codebook import Codebook
 from fedfair.errors import InputError
+from fedfair.npz import reading_npz
 from fedfair.randomness import generator
 
 _FIELDS = ("x", "y", "groups")
@@ -25,11 +24,8 @@ def write_parcel(path: Path, **parts: Examples) -> None:
 
 def read_parcel(path: Path, *names: str) -> list[Examples]:
     """The parts that `write_parcel` saved under `names`."""
-    try:
-        with path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
-            return [Examples(*(file[f"{name}_{field}"] for field in _FIELDS)) for name in names]
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
-        raise InputError(f"Cannot read {path} ({error}). Give the file that `fedfair export` wrote for it.") from error
+    with reading_npz(path, "Give the file that `fedfair export` wrote for it.") as file:
+        return [Examples(*(file[f"{name}_{field}"] for field in _FIELDS)) for name in names]
 
 
 def read_own(path: Path, inputs: Mapping[str, Any], config: RunConfig, client: int) -> list[Examples]:

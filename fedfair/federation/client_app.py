@@ -9,8 +9,10 @@ from flwr.clientapp import ClientApp
 
 from fedfair.clients.base import Client, Site
 from fedfair.clients.together import batches, updates_together
+from fedfair.errors import RunError
 from fedfair.federation.records import from_record, pack, to_record, unpack
 from fedfair.state import from_bytes, to_bytes
+from fedfair.vectors import Vector
 
 Call = tuple[Message, Context]
 SiteOf = Callable[[Mapping[str, Any], Mapping[str, Any]], Site]
@@ -30,39 +32,42 @@ class SiteApp(ClientApp):
 
     def batches(self, calls: Sequence[Call]) -> list[list[int]]:
         """The places of the calls that are quicker to `answer` together."""
-        if any(message.metadata.message_type == "query" or "config" in message.content for message, _ in calls):
+        if any(message.metadata.message_type == "query" for message, _ in calls):
             return []
         return batches([self._site(context) for _, context in calls])
 
     def answer(self, calls: Sequence[Call]) -> list[Message]:
-        """Train for one message, or for a batch of them. A last message asks for one pass, and changes no state."""
-        first = calls[0][0]
-        is_last = first.metadata.message_type == "train.finish"
-        replies, states = [RecordDict() for _ in calls], []
-        for life in [name for name in LIVES if name in first.content]:
-            clients, given = zip(*(self._wake(message, context, life) for message, context in calls), strict=True)
-            models = [unpack(message.content[life]) for message, _ in calls]
-            if len(calls) == 1:
-                models = [models[0].copy()]  # a user's hook may write to it
-            for client, model in zip(clients, [] if is_last else models, strict=False):
+        """Train for one message, or for a batch of them."""
+        is_last = calls[0][0].metadata.message_type == "train.finish"
+        replies = self._last_pass(calls) if is_last else self._round(calls)
+        return [Message(reply, reply_to=message) for reply, (message, _) in zip(replies, calls, strict=True)]
+
+    def _round(self, calls: Sequence[Call]) -> list[RecordDict]:
+        asked, replies, states = calls[0][0].content, [RecordDict() for _ in calls], []
+        for life in [name for name in LIVES if name in asked]:
+            clients, given, models = zip(*(self._wake(*call, life) for call in calls), strict=True)
+            for client, model in zip(clients, models, strict=True):
                 client.prepare(model)
-            losses = [c.mean_loss(m) for c, m in zip(clients, models, strict=True) if "asked" in first.content]
-            if len(calls) > 1:
-                updates = updates_together(clients, models, epochs=1 if is_last else None)
-            else:
-                updates = [clients[0].fit(models[0], epochs=1) - models[0] if is_last else clients[0].update(models[0])]
-            for place, (client, reply) in enumerate(zip(clients, replies, strict=True)):
-                reply["update" if life == "model" else life] = pack(np.asarray(updates[place], dtype=np.float32))
-                if is_last:
-                    continue
+            losses = [c.mean_loss(m) if "asked" in asked else None for c, m in zip(clients, models, strict=True)]
+            updates = updates_together(clients, models) if len(calls) > 1 else [clients[0].update(models[0])]
+            for place, (client, reply, (_, context)) in enumerate(zip(clients, replies, calls, strict=True)):
+                reply["update" if life == "model" else life] = _packed(updates[place])
                 if life == "model":
-                    _describe(client, reply, losses[place] if losses else None)
-                kept = {name: value for name, value in vars(client).items() if name not in given[place]}
-                if kept or life not in calls[place][1].state:
-                    states.append((calls[place][1], life, to_record(to_bytes(kept)) if kept else ArrayRecord()))
+                    _describe(client, reply, losses[place])
+                if (kept := _state_of(client, given[place])) or life not in context.state:
+                    states.append((context, life, to_record(to_bytes(kept)) if kept else ArrayRecord()))
         for context, life, state in states:  # last, as only some runtimes undo what a client wrote before it raised
             context.state[life] = state
-        return [Message(reply, reply_to=message) for reply, (message, _) in zip(replies, calls, strict=True)]
+        return replies
+
+    def _last_pass(self, calls: Sequence[Call]) -> list[RecordDict]:
+        """One plain pass over each client's rows, which changes no state."""
+        clients, _, models = zip(*(self._wake(*call, "model") for call in calls), strict=True)
+        if len(calls) > 1:
+            updates = updates_together(clients, models, epochs=1)
+        else:
+            updates = [clients[0].fit(models[0], epochs=1) - models[0]]
+        return [RecordDict({"update": _packed(update)}) for update in updates]
 
     def _introduce(self, message: Message, context: Context) -> Message:
         """A roll call opens each play, so whatever an earlier one left is forgotten."""
@@ -74,18 +79,30 @@ class SiteApp(ClientApp):
     def _site(self, context: Context) -> Site:
         return self._site_of(context.node_config, context.run_config)
 
-    def _wake(self, message: Message, context: Context, life: str) -> tuple[Client, set[str]]:
-        """The client as it last was, and the names of its attributes that are given rather than state."""
-        site = self._site(context)
+    def _wake(self, message: Message, context: Context, life: str) -> tuple[Client, dict[str, Any], Vector]:
+        """The client as it last was, those of its attributes that are given rather than state, and its model."""
+        site, model = self._site(context), unpack(message.content[life])
         client = site.kind(site, int(message.metadata.group_id))
         if life == "model" and "config" in message.content:
             client.instructions = dict(message.content["config"])
-        given = set(vars(client))
+        given = dict(vars(client))
         if life not in context.state:
             client.setup()
         elif state := context.state[life]:
             vars(client).update(from_bytes(from_record(state)))
-        return client, given
+        return client, given, model if site.kind is Client else model.copy()  # a user's hook may write to it
+
+
+def _state_of(client: Client, given: Mapping[str, Any]) -> dict[str, Any]:
+    for name, value in given.items():
+        if vars(client).get(name) is not value:
+            mend = "Return other rows from examples()" if name == "data" else "Use another name, and set it in setup()"
+            raise RunError(f"self.{name} is set anew in each round, so what a hook assigns to it is lost. {mend}")
+    return {name: value for name, value in vars(client).items() if name not in given}
+
+
+def _packed(update: Vector) -> ArrayRecord:
+    return pack(np.asarray(update, dtype=np.float32))
 
 
 def _describe(client: Client, reply: RecordDict, loss: float | None) -> None:

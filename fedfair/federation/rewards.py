@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedfair.config.run import RunConfig
-from fedfair.vectors import Floats, Ints, Vector
+from fedfair.vectors import Deferred, Floats, Ints, Vector
 
 
 class Validate(Protocol):
@@ -69,14 +69,14 @@ class Round:
 class Add:
     """A reward that is added to the model that the client holds."""
 
-    change: Vector
+    change: Vector | Deferred
 
 
 @dataclass(frozen=True)
 class Replace:
     """A reward that takes the place of the model that the client holds."""
 
-    model: Vector
+    model: Vector | Deferred
 
 
 @dataclass(frozen=True)

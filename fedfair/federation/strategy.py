@@ -194,8 +194,8 @@ class Strategy(FlowerStrategy):
             alike.setdefault(key, []).append(client)
         for clients in alike.values():
             reward, before = decision.rewards[clients[0]], self.held[clients[0]]
-            given = reward.change if isinstance(reward, Add) else reward.model
-            if np.shape(given) != before.shape or not np.isfinite(given).all():
+            given = np.asarray(reward.change if isinstance(reward, Add) else reward.model)
+            if given.shape != before.shape or not np.isfinite(given).all():
                 raise ValueError(f"the reward of client {clients[0]} is not {len(before)} finite numbers")
             model = frozen(before + given if isinstance(reward, Add) else given)
             for client in clients:

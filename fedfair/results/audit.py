@@ -1,9 +1,11 @@
 """Valuing a few rounds in ways that owe nothing to the strategy, so that a report can say whether a rank holds."""
 
+from functools import partial
+
 import numpy as np
 
 from fedfair.federation import Round
-from fedfair.valuation import same_length, shapley_values
+from fedfair.valuation import levelling, shapley_values
 from fedfair.vectors import Floats
 
 _ROUNDS = 5
@@ -21,13 +23,9 @@ class Audit:
     def record(self, round_: Round) -> None:
         """Value this round if it is due, and everyone trained."""
         if round_.number in self._due and len(round_.clients) == self._clients:
-            updates = same_length(round_.updates)
-            self._values.append(
-                [
-                    shapley_values(updates, weights=round_.weights, method=method, blocks=4, seed=round_.number).values
-                    for method in ("auto", "loo")
-                ]
-            )
+            weights = round_.weights * levelling(round_.updates)
+            value = partial(shapley_values, round_.updates, weights=weights, blocks=4, seed=round_.number)
+            self._values.append([value(method="auto").values, value(method="loo").values])
 
     def columns(self) -> dict[str, Floats]:
         """The columns of clients.csv; none if no round was valued."""

@@ -2,20 +2,20 @@
 
 from pathlib import Path
 from time import perf_counter
-from zipfile import BadZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from fedfair.config.base import Settings
-from fedfair.errors import InputError, blaming
+from fedfair.errors import blaming
 from fedfair.federation import Federation, Strategy
 from fedfair.federation.grid import LocalGrid
+from fedfair.npz import reading_npz
 from fedfair.results.files import writing
 from fedfair.state import Bytes, Keeper
 
 _PLAY_PER_SAVE = 30
 """A slow save makes the next one wait, so that saving takes about 3% of the time at most."""
+_DAMAGED = "The checkpoint is damaged. Restore it; or delete it, and that run starts again when you resume."
 
 
 class Checkpoint:
@@ -38,15 +38,9 @@ class Checkpoint:
         """Go back to the saved round, and return its number; 0 if none was saved."""
         if not self._path.exists():
             return 0
-        try:
-            with self._path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as stored:
-                saved = self._keeper.restore(stored)
+        with reading_npz(self._path, _DAMAGED) as stored:
+            saved = self._keeper.restore(stored)
             self._grid.restore(saved["clients"])
-        except (BadZipFile, EOFError, LookupError, NotImplementedError, ValueError) as error:
-            raise InputError(
-                f"The checkpoint {self._path} is damaged ({error}). Restore it; or delete it, and that run starts "
-                "again from its first round when you resume."
-            ) from error
         self._began -= saved["seconds"]
         return int(saved["round"])
 

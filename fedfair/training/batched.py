@@ -31,6 +31,7 @@ def fit_together(
     shares = (places >= 0) / (places >= 0).sum(dim=2, keepdim=True).clamp(min=1)
     weights = _stacked(trainer, [turn.start.model for turn in turns])
     moments = [_stacked(trainer, [turn.start.moments[k] for turn in turns]) for k in range(trainer.optimiser.moments)]
+    anchors = [weight.clone() for weight in weights if schedule.proximal]
     forward = stacked_forward(trainer.network(trainer.initial).train())
     for step in range(steps[0]):
         busy = int((steps > step).sum())
@@ -39,7 +40,8 @@ def fit_together(
         errors = loss(forward(own, inputs).flatten(0, 1), y[batch.ravel()], "none")
         gradients = torch.autograd.grad(errors.ravel() @ shares[step, :busy].ravel(), own, materialize_grads=True)
         theirs = [[tensor[:busy] for tensor in moment] for moment in moments]
-        trainer.optimiser.step(own, list(gradients), theirs, schedule.lr, turns[0].start.steps + step)
+        pulled = schedule.pulled(gradients, own, [anchor[:busy] for anchor in anchors])
+        trainer.optimiser.step(own, pulled, theirs, schedule.lr, turns[0].start.steps + step)
     models, kept = _rows(weights), [_rows(moment) for moment in moments]
     ends = [
         Fitted(models[row], np.array([moment[row] for moment in kept]), turn.start.steps + int(steps[row]))

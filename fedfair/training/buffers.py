@@ -34,11 +34,16 @@ def calibrate(network: nn.Module, x: Tensor) -> None:
     for number, batch in enumerate(x.tensor_split(_BATCHES if len(x) == CALIBRATION_ROWS else 1), start=1):
         for layer in measured_layers(network):
             layer.momentum = 1 / number  # a plain mean over the batches
-        network(at_least_two(batch))
+        network(_at_least_two(batch))
     network.eval()
 
 
-def at_least_two(rows: Tensor) -> Tensor:
+def even_batches(rows: Tensor, most: int) -> list[Tensor]:
+    """Batches of about one size. The statistics of a last batch of two or three rows would turn a step into noise."""
+    return [_at_least_two(batch) for batch in rows.tensor_split(-(-len(rows) // most))]
+
+
+def _at_least_two(rows: Tensor) -> Tensor:
     """Batch statistics need two rows, so a lone one is taken twice."""
     return torch.cat([rows, rows]) if len(rows) == 1 else rows
 

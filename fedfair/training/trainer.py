@@ -42,6 +42,13 @@ class Schedule(NamedTuple):
     proximal: float = 0.0
     """FedProx's μ: the pull towards the model that the round began with."""
 
+    def pulled(self, gradients: Sequence[Tensor], weights: list[Tensor], anchors: list[Tensor]) -> list[Tensor]:
+        """`gradients`, with the pull of `weights` towards `anchors` if there are any."""
+        if not anchors:
+            return list(gradients)
+        triples = zip(gradients, weights, anchors, strict=True)
+        return [gradient.add(weight.detach() - anchor, alpha=self.proximal) for gradient, weight, anchor in triples]
+
 
 class Trainer:
     """One architecture on one device. Threads may share it: each works on a copy of the network."""
@@ -118,15 +125,15 @@ class Trainer:
         moments = [self._load([torch.empty_like(w) for w in weights], moment) for moment in start.moments]
         anchors = [weight.detach().clone() for weight in weights if schedule.proximal]
         x, y, steps = self.on_device(data.x), self.on_device(data.y), start.steps
+        split = buffers.even_batches if self.has_statistics else torch.split
         with self._seeded(rng):
             for _ in range(schedule.epochs):
-                for rows in torch.split(self.on_device(rng.permutation(len(data))), schedule.batch_size):
-                    rows = buffers.at_least_two(rows) if self.has_statistics else rows
+                for rows in split(self.on_device(rng.permutation(len(data))), schedule.batch_size):
                     error = loss(network, x.index_select(0, rows), y.index_select(0, rows))
-                    gradients = list(torch.autograd.grad(error, weights, materialize_grads=True))
-                    for k, anchor in enumerate(anchors):
-                        gradients[k] = gradients[k].add(weights[k].detach() - anchor, alpha=schedule.proximal)
-                    self.optimiser.step(weights, gradients, moments, schedule.lr, steps)
+                    gradients = torch.autograd.grad(error, weights, materialize_grads=True)
+                    pulled = schedule.pulled(gradients, weights, anchors)
+                    self.optimiser.step(weights, pulled, moments, schedule.lr, steps)
+                    del gradients, pulled  # or two steps' would be in memory at once
                     steps += 1
         return Fitted(_flatten(weights), np.array([_flatten(moment) for moment in moments]), steps)
 
@@ -159,9 +166,9 @@ class Trainer:
     def on_device(self, array: Inputs) -> Tensor:
         """`array` as a tensor. A GPU keeps its copy for as long as the array lives."""
         if self.device.type == "cpu":
-            return torch.from_numpy(array)
+            return torch.from_numpy(array if array.flags.writeable else array.copy())
         if (tensor := self._resident.get(id(array))) is None:
-            tensor = self._resident[id(array)] = torch.as_tensor(array, device=self.device)
+            tensor = self._resident[id(array)] = torch.tensor(array, device=self.device)
             weakref.finalize(array, self._resident.pop, id(array), None)
         return tensor
 

@@ -4,7 +4,7 @@ from fedfair.valuation.games import Game, validation_game
 from fedfair.valuation.samplers import Sampler, Truncation, Valuation, check_sampler, game_values
 from fedfair.valuation.shapley import Method, choose_method, shapley_values
 from fedfair.valuation.stopping import settled_p_value
-from fedfair.valuation.updates import capped, largest_entries, lengths, relatedness, same_length
+from fedfair.valuation.updates import capping, largest_entries, lengths, levelling, relatedness, scaled
 
 __all__ = [
     "Game",
@@ -12,14 +12,15 @@ __all__ = [
     "Sampler",
     "Truncation",
     "Valuation",
-    "capped",
+    "capping",
     "check_sampler",
     "choose_method",
     "game_values",
     "largest_entries",
     "lengths",
+    "levelling",
     "relatedness",
-    "same_length",
+    "scaled",
     "settled_p_value",
     "shapley_values",
     "validation_game",

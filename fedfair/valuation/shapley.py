@@ -73,7 +73,7 @@ def _checked(updates: ArrayLike, weights: ArrayLike | None) -> tuple[NDArray[Any
     if rows.ndim < 2 or not rows.size or rows.dtype.kind not in "biuf":
         raise InputError(f"The updates are {rows.dtype} of shape {rows.shape}. Give one row of numbers a client.")
     rows = rows.reshape(len(rows), -1)
-    if len(faulty := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
+    if faulty := [place for place, row in enumerate(rows) if not np.isfinite(row).all()]:
         raise InputError(f"Update {faulty[0]} holds NaN or infinity. Leave that client out.")
     scale = np.ones(len(rows)) if weights is None else np.asarray(weights, dtype=np.float64)
     if scale.shape != (len(rows),) or not (np.isfinite(scale) & (scale >= 0)).all():

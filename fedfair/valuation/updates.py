@@ -1,10 +1,16 @@
 """Arithmetic on updates that several reward rules share."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
-from fedfair.vectors import Floats, Vector
+from fedfair.vectors import Deferred, Floats, Vector
+
+_NEGLIGIBLE = 1e-30
+"""A shorter row counts as zero, as its factor might not fit in single precision."""
 
 
 def lengths(updates: Floats) -> Floats:
@@ -13,44 +19,49 @@ def lengths(updates: Floats) -> Floats:
     return np.sqrt(squares)
 
 
-def same_length(updates: Floats, length: float | None = None) -> Floats:
-    """The rows scaled to one `length`, by default their median. A zero row stays zero."""
+def levelling(updates: Floats, length: float | None = None) -> Floats:
+    """For each row, the factor that gives it one `length`, by default their median; 0 for a zero row."""
     own = lengths(updates)
-    moved = own > 0
-    scale = np.zeros_like(own)
+    moved = own > _NEGLIGIBLE
+    factors = np.zeros_like(own)
     if moved.any():
-        scale[moved] = (np.median(own[moved]) if length is None else length) / own[moved]
-    return np.multiply(updates, scale[:, None], out=np.empty_like(updates))
+        factors[moved] = (np.median(own[moved]) if length is None else length) / own[moved]
+    return factors
 
 
-def capped(updates: Floats) -> Floats:
-    """The rows, with those above their median length scaled down to it. Zero rows do not count."""
-    own = lengths(updates)
-    cap = np.median(own[own > 0]) if own.any() else 1
-    return np.multiply(updates, cap / np.maximum(own, cap)[:, None], out=np.empty_like(updates))
+def capping(updates: Floats) -> Floats:
+    """For each row, the factor that brings it down to their median length, or 1. Zero rows do not count."""
+    factors = levelling(updates)
+    return np.where(factors > 0, np.minimum(factors, 1), 1)
 
 
-def largest_entries(update: Vector, shares: Floats, tensor_sizes: Sequence[int]) -> list[Vector]:
+def scaled(updates: Floats, factors: Floats) -> Floats:
+    """A copy of the rows, each times its factor."""
+    return np.multiply(updates, factors[:, None], out=np.empty_like(updates))
+
+
+def largest_entries(update: Vector, shares: Floats, tensor_sizes: Sequence[int]) -> list[Deferred]:
     """For each share q, `update` with only the ⌈q·size⌉ largest magnitudes of each tensor kept.
 
-    Equal shares get the same array. One sort a tensor serves them all.
+    Equal shares get the same object. One sort a tensor serves them all.
     """
-    distinct, which = np.unique(shares, return_inverse=True)
-    rewards = np.zeros((len(distinct), len(update)), dtype=update.dtype)
-    edges = np.cumsum(tensor_sizes)[:-1]
-    for tensor, parts in zip(np.split(update, edges), np.split(rewards, edges, axis=1), strict=True):
-        magnitudes = np.abs(tensor)
-        rising = np.sort(magnitudes)
-        for part, dropped in zip(parts, len(tensor) - np.ceil(distinct * len(tensor)).astype(int), strict=True):
-            if dropped == len(tensor):
-                continue
-            least = rising[dropped]
-            np.multiply(tensor, magnitudes >= least, out=part)
-            # Ties go by position, so that they never let a client have more than its share.
-            if least and (surplus := dropped - rising.searchsorted(least)):
-                part[np.flatnonzero(magnitudes == least)[-surplus:]] = 0
-    rows = list(rewards)
-    return [rows[index] for index in which]
+    spans = list(pairwise(np.cumsum([0, *tensor_sizes]).tolist()))
+    magnitudes = np.abs(update)
+    sorted_tensors = [np.sort(magnitudes[start:end]) for start, end in spans]
+
+    def keeping(share: float) -> Vector:
+        kept = np.zeros(len(update), dtype=bool)
+        for (start, end), rising in zip(spans, sorted_tensors, strict=True):
+            if (dropped := len(rising) - ceil(share * len(rising))) < len(rising):
+                least, own = rising[dropped], magnitudes[start:end]
+                np.greater_equal(own, least, out=kept[start:end])
+                # Ties go by position, so that they never let a client have more than its share.
+                if least and (surplus := dropped - rising.searchsorted(least)):
+                    kept[start + np.flatnonzero(own == least)[-surplus:]] = False
+        return update * kept
+
+    rewards = {share: Deferred(partial(keeping, share)) for share in shares.tolist()}
+    return [rewards[share] for share in shares.tolist()]
 
 
 def relatedness(updates: Floats, others: Floats) -> Floats:

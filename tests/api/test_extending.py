@@ -84,6 +84,19 @@ def test_the_check_finds_each_way_of_breaking_the_contract():
             fedfair.check(model="logistic", **settings)
 
 
+@pytest.mark.parametrize(
+    ("hook", "message"),
+    [
+        (lambda self: setattr(self, "data", self.data[:10]), r"self\.data is set anew.*examples\(\)"),
+        (lambda self: setattr(self, "pool", []), r"self\.pool is set anew.*another name"),
+        (lambda self: self.data.y.fill(0), "read-only"),
+    ],
+)
+def test_a_client_cannot_change_what_it_is_given_unnoticed(hook, message):
+    with pytest.raises(fedfair.RunError, match=message):
+        fedfair.run(client=type("Meddler", (fedfair.Client,), {"setup": hook}), **SMALL)
+
+
 def test_objects_serve_as_they_are_and_clients_hold_exactly_their_lists():
     class Lazy(fedfair.Client):
         def report(self):

@@ -1,6 +1,7 @@
 """Failures, interruptions and resuming."""
 
 import errno
+import gc
 import os
 import signal
 import subprocess
@@ -74,7 +75,7 @@ def test_a_damaged_checkpoint_is_named_and_nothing_is_touched(damage):
     stopped(8)
     Path("out/checkpoint.npz").write_bytes(damage(Path("out/checkpoint.npz").read_bytes()))
     before = contents("out")
-    with pytest.raises(fedfair.InputError, match=r"checkpoint\.npz is damaged"):
+    with pytest.raises(fedfair.InputError, match=r"checkpoint\.npz .* is damaged"):
         fedfair.run(out="out", resume=True)
     assert contents("out") == before
 
@@ -164,12 +165,14 @@ def test_memory_is_flat_over_a_thousand_rounds():
     def measure(event):
         used[event.round] = tracemalloc.get_traced_memory()[0] if event.round in (100, 1_000) else 0
 
+    gc.disable()  # arrays that wait for the collector count as growth too
     tracemalloc.start()
     try:
         fedfair.run(clients=2, examples=20, rounds=1_000, momentum=0.5, standalone=False, on_round=measure)
     finally:
         tracemalloc.stop()
-    assert used[1_000] - used[100] < 1e6  # one model is 0.2 MB
+        gc.enable()
+    assert used[1_000] - used[100] < 3e6  # a model is 0.2 MB, and a worker may still hold a few
 
 
 COMMAND = [sys.executable, "-m", "fedfair", "run", "--strategy", "sync", "--clients", "6", "--examples", "300"]

@@ -22,6 +22,7 @@ def models(run):
     [
         {"partition": "uni", "model": "logistic", "strategy": "qffl"},
         {"partition": "pow", "model": "mlp", "epochs": 2, "momentum": 0.9, "mix": "rescaler", "drop_out": 0.2},
+        {"partition": "pow", "model": "mlp", "strategy": "fedprox", "fedprox": {"proximal_mu": 1}},
         {"partition": "dirichlet", "model": "mlp", "optimizer": "adam"},
         {"partition": "pow", "model": "logistic", "stream": {"slices": 30}},
     ],

@@ -54,7 +54,7 @@ def test_it_trains_as_in_a_plain_loop(pull):
     optimiser = torch.optim.SGD(plain.parameters(), 0.1)
     rng = np.random.default_rng(0)
     rng.integers(2**63)  # the trainer's first draw seeds its dropout
-    for rows in np.split(rng.permutation(20), [8, 16]):
+    for rows in np.split(rng.permutation(20), [7, 14]):  # with BatchNorm, batches are evened out
         optimiser.zero_grad()
         distance = parameters_to_vector(plain.parameters()) - parameters_to_vector(first.parameters()).detach()
         (

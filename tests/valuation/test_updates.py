@@ -4,13 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedfair.valuation import largest_entries, relatedness, same_length
+from fedfair.valuation import capping, largest_entries, levelling, relatedness, scaled
 
 
 @given(st.integers(0, 10_000), st.lists(st.integers(1, 40), min_size=1, max_size=4), st.floats(0, 1))
 def test_a_reward_holds_exactly_its_share_of_each_tensor_even_with_ties(seed, sizes, share):
     update = np.random.default_rng(seed).choice([-3, -2, -1, 1, 2, 3], size=sum(sizes)).astype(np.float32)
-    reward, whole = largest_entries(update, np.array([share, 1]), sizes)
+    reward, whole = np.array(largest_entries(update, np.array([share, 1]), sizes))
     np.testing.assert_array_equal(whole, update)
     edges = np.cumsum(sizes)[:-1]
     for given_, tensor in zip(np.split(reward, edges), np.split(update, edges), strict=True):
@@ -20,10 +20,14 @@ def test_a_reward_holds_exactly_its_share_of_each_tensor_even_with_ties(seed, si
         assert np.abs(tensor[~kept]).max(initial=0) <= np.abs(tensor[kept]).min(initial=3)
 
 
-def test_same_length_keeps_directions_and_zeros():
+def test_levelling_and_capping_keep_directions_and_zeros():
     updates = np.array([[3, 4], [0, 0], [0, 1e30], [1, 0]], dtype=np.float32)
-    np.testing.assert_allclose(same_length(updates, 0.5), [[0.3, 0.4], [0, 0], [0, 0.5], [0.5, 0]], rtol=1e-6)
-    np.testing.assert_allclose(same_length(updates), [[3, 4], [0, 0], [0, 5], [5, 0]], rtol=1e-6)
+    for factors, expected in [
+        (levelling(updates, 0.5), [[0.3, 0.4], [0, 0], [0, 0.5], [0.5, 0]]),
+        (levelling(updates), [[3, 4], [0, 0], [0, 5], [5, 0]]),
+        (capping(updates), [[3, 4], [0, 0], [0, 5], [1, 0]]),
+    ]:
+        np.testing.assert_allclose(scaled(updates, factors), expected, rtol=1e-6)
 
 
 @given(st.integers(0, 10_000), st.lists(st.sampled_from([0, 0.01, 0.3, 0.5, 1]), min_size=1, max_size=6))
