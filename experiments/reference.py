@@ -37,7 +37,7 @@ def _table(title: str, kind: type[Settings], without: Any = ()) -> str:
     for name, field in kind.model_fields.items():
         if name not in without:
             default = "" if field.default in (None, ()) else f"`{json.dumps(field.default)}`"
-            default = "by data" if kind is RunConfig and name in FROM_THE_DATA else default
+            default = "by data" if kind is RunConfig and name in FROM_THE_DATA.split() else default
             lines.append(f"| `{name}` | {default} | {' '.join((field.description or '').split())} |")
     return "\n".join(lines)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import FrozenInstanceError
 from difflib import get_close_matches
 from pathlib import Path
 from traceback import extract_tb
@@ -33,9 +34,18 @@ def described(error: BaseException) -> str:
     if isinstance(error, RunError):
         return str(error)
     frames = extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+    own = [frame for frame in frames if not _is_library(frame.filename)]
+    place = ""
+    if frames:  # with its folder if it is ours, as a user's file may have the same name
+        last = (own or frames)[-1]
+        place = f" ({'/'.join(Path(last.filename).parts[-1 if own else -2 :])}, line {last.lineno})"
+    shared = "read-only" in str(error) or isinstance(error, FrozenInstanceError)
+    hint = "; what fedfair hands over is shared, so change a copy: x = x + y, not x += y" * shared
+    return f"{type(error).__name__}: {error}{place}{hint}"
+
+
+def _is_library(file: str) -> bool:
+    return "site-packages" in file or file == "<string>" or Path(file).is_relative_to(Path(__file__).parent)
 
 
 @contextmanager

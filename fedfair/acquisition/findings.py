@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.acquisition.description import describe
-from fedfair.acquisition.gaps import SMALLEST_GROUP
+from fedfair.acquisition.gaps import SMALLEST_GROUP, tally, widest
 from fedfair.acquisition.influence import UNKNOWN
 from fedfair.acquisition.problem import Plan
 from fedfair.acquisition.tables import Study
@@ -50,17 +50,22 @@ def kinds_of_rows(study: Study, plan: Plan) -> list[str]:
     return describe(features, kinds, names, plan.rows)
 
 
-def cautions(study: Study, plan: Plan, after: Floats) -> list[str]:
-    """What a reader should know before trusting the figures. `after` holds the held-out decisions."""
+def cautions(study: Study, plan: Plan, before: Floats, after: Floats) -> list[str]:
+    """What a reader should know before trusting the figures. `before` and `after` are held-out decisions."""
     table, held_out = study.table, study.held_out
-    notes = []
+    notes = [*table.cautions, *_hidden_by_pooling(study, before, after)]
+    if study.source is not table and (repeats := len(study.source.labels) - len(study.candidates)):
+        notes.append(f"{counted(repeats, 'row')} of the pool repeated an offer, id and all. Each offer counts once.")
     if blind := int((study.problem.pool.labels[plan.rows] == UNKNOWN).sum()):
         notes.append(
             f"With no label yet for {counted(blind, 'acquired row')}, the figures after acquiring are a "
             "forecast. They trust the first model about those labels, and the intervals leave that doubt out."
         )
     if (_conditional_labels(study, plan) != UNKNOWN).any():
-        notes.append("Train on a row that has a keep_if_label only if its label turns out to be that one.")
+        notes.append(
+            "Train on a row that has a keep_if_label only if its label turns out to be that one. "
+            f"Expect to keep about {plan.appraisal.chances.sum():,.0f} of the {len(plan.rows):,}."
+        )
     if study.source is not table and _repeats_held_out(study):
         notes.append(
             "The pool repeats the table's held-out rows, so the figures after acquiring may flatter. "
@@ -72,13 +77,27 @@ def cautions(study: Study, plan: Plan, after: Floats) -> list[str]:
     if table.privileged is None and (measured := int((sizes >= SMALLEST_GROUP).sum())) > 2:
         notes.append(
             f"The widest gap among {measured} groups is above zero even by chance, and its interval does not "
-            "allow for that. Name a --privileged group for a gap that is centred on zero."
+            "allow for that."
         )
     if len(table.classes) > 2:
         notes.append(f"The model tells {_outcomes(study)[1]} from all other values of {table.label} together.")
     if after.min() == after.max():
         notes.append("The last model gives every held-out row the same decision, so its gap says nothing.")
     return notes
+
+
+def _hidden_by_pooling(study: Study, before: Floats, after: Floats) -> list[str]:
+    """Against a privileged group, one group's lead can cancel another's lag."""
+    table, (_, labels, groups), metric = study.table, study.held_out, study.settings.metric
+    first, last = (tally(decided, labels == 1, groups) for decided in (before, after))
+    apart, pooled = widest(last, None, metric), widest(last, table.privileged, metric)
+    if apart is None or pooled is None or apart.value(last) < abs(pooled.value(last)) + 2 * apart.standard_error(last):
+        return []
+    high, low = (table.group_names[side[0]] for side in (apart.first, apart.second))
+    return [
+        f"This gap pools everyone who is not privileged, and hides a wider one: {high} minus {low} goes from "
+        f"{apart.value(first):+.3f} to {apart.value(last):+.3f}. To narrow the widest gap, leave out --privileged."
+    ]
 
 
 def _outcomes(study: Study) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """From a table and its settings to a problem, and from the problem to a plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from fedfair.acquisition import methods
 from fedfair.acquisition.influence import UNKNOWN
+from fedfair.acquisition.offers import distinct_offers
 from fedfair.acquisition.outcome import hold_out
 from fedfair.acquisition.problem import Plan, Problem, Rows
 from fedfair.config.acquire import AcquireSettings
@@ -41,7 +42,7 @@ class Study:
     @property
     def budget(self) -> int:
         """The most rows to acquire."""
-        return int(self.settings.budget * len(self.train) + 1e-9)
+        return self.settings.rows or int(self.settings.budget * len(self.train) + 1e-9)
 
     @property
     def coverage(self) -> int:
@@ -91,10 +92,20 @@ def prepare(table: Table, pool: Table | None, settings: AcquireSettings) -> Stud
     training, held_out = (
         Rows(encoder(table.features.iloc[rows]), labels[rows], groups[rows]) for rows in (train, held)
     )
-    offered = training if pool is None else Rows(encoder(pool.features), *_labels_and_groups(pool))
+    candidates, offered = train, training
+    if pool is not None:
+        candidates = distinct_offers(pool)
+        told = (column[candidates] for column in _labels_and_groups(pool))
+        offered = Rows(encoder(pool.features.iloc[candidates]), *told)
     problem = Problem(training, offered, table.privileged, settings.metric, settings.l2)
-    candidates = train if pool is None else np.arange(len(pool.labels))
     return Study(settings, table, train, pool or table, candidates, problem, held_out)
+
+
+def on_every_row(study: Study) -> Study:
+    """`study` with its held-out rows put back, as they will be when the user trains. Its plan cannot be measured."""
+    train = Rows._make(map(np.concatenate, zip(study.problem.train, study.held_out, strict=True)))
+    held = np.setdiff1d(np.arange(len(study.table.labels)), study.train)
+    return replace(study, train=np.append(study.train, held), problem=replace(study.problem, train=train))
 
 
 def _labels_and_groups(table: Table) -> tuple[Ints, Ints]:

@@ -14,9 +14,10 @@ from fedfair import __version__
 from fedfair.acquisition.findings import cautions, kinds_of_rows, ranked_rows
 from fedfair.acquisition.frames import as_source
 from fedfair.acquisition.influence import UNKNOWN
+from fedfair.acquisition.offers import check_pool
 from fedfair.acquisition.outcome import follow, rates_by_group
 from fedfair.acquisition.problem import Plan
-from fedfair.acquisition.tables import Study, prepare
+from fedfair.acquisition.tables import Study, on_every_row, prepare
 from fedfair.config.acquire import AcquireSettings, GapMetric, Method
 from fedfair.config.sources import gather
 from fedfair.data.tables import load_pool, load_table
@@ -40,7 +41,7 @@ def acquire(
     pool: Data | tuple[ArrayLike | None, ...] | None = None,
     method: Method | None = None,
     metric: GapMetric | None = None,
-    budget: float | None = None,
+    budget: float | str | None = None,
     seed: int | None = None,
     out: str | Path | None = None,
     **more: Any,
@@ -65,25 +66,39 @@ def acquire(
     }
     settings = AcquireSettings.parse(gather(None, given | more))
     settings = settings.model_copy(update={"drop": settings.drop + names.hidden})
-    if settings.budget > 1 and pool is None:
+    if settings.budget > 1:
         raise InputError(
-            f"The budget is a share of the training rows, and each is copied at most once, so it cannot be "
-            f"{settings.budget:g}. For {settings.budget:g}%, give --budget {settings.budget / 100:g}."
+            f"The budget is a share of the training rows, so it cannot be {settings.budget:g}. For that many rows, "
+            f"give --rows {settings.budget:.0f}"
+            + (f"; for {settings.budget:g}%, --budget {settings.budget / 100:g}." if settings.budget <= 100 else ".")
         )
     table = load_table(source, settings, data_dir=settings.data_dir)
     offered = None if pool is None else load_pool(names.pool(pool), table, settings)
+    doubts = [] if offered is None else check_pool(offered, table)
     # On one thread, sums come out the same on any number of cores.
     with threadpool_limits(1):
         study = prepare(table, offered, settings)
         plan = study.plan()
         curve, findings = _measure(study, plan)
+        whole = _for_whole_table(study, plan)
+    findings["cautions"][:0] = doubts
+    findings["for_whole_table"] = None if whole is None else len(whole)
     summary = {"format": FORMAT, "kind": "acquisition", "data": _name(data)}
     summary |= {"pool": None if pool is None else _name(pool), **findings}
     summary |= {"seconds": round(perf_counter() - started, 3), "versions": _versions()}
-    result = Acquisition(new_folder(folder, f"acquire-{_name(data)}"), summary, curve, ranked_rows(study, plan))
+    folder = new_folder(folder, f"acquire-{_name(data)}")
+    result = Acquisition(folder, summary, curve, ranked_rows(study, plan), whole)
     result.save()
     write_report(result)
     return result
+
+
+def _for_whole_table(study: Study, plan: Plan) -> pd.DataFrame | None:
+    """A model that trains on the held-out rows too needs more bought rows to move as far."""
+    if study.source is study.table or study.settings.method != "inf-acq" or not len(plan.rows):
+        return None
+    whole = on_every_row(study)
+    return ranked_rows(whole, whole.plan())
 
 
 def _measure(study: Study, plan: Plan) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -114,7 +129,7 @@ def _measure(study: Study, plan: Plan) -> tuple[pd.DataFrame, dict[str, Any]]:
         "change": _records(curve.filter(regex="^(narrowed|lead|accuracy_change)"))[-1],
         "groups": _records(groups),
         "description": kinds_of_rows(study, plan),
-        "cautions": cautions(study, plan, after),
+        "cautions": cautions(study, plan, before, after),
         "notes": [*table.notes, *(() if study.source is table else study.source.notes)],
         "settings": settings.model_dump(mode="json", exclude={"data_dir"}),
     }

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
+
 from fedfair.api.checking import check_memory
 from fedfair.api.parts import client_class, options_of, strategy_class
 from fedfair.clients.base import Site
@@ -71,16 +73,17 @@ class Arena:
 
     def __init__(self, data: Split, config: RunConfig, pool: Workers) -> None:
         self.split = data
-        self._task = task = task_of(data.schema, config)
+        self.task = task = task_of(data.schema, config)
         self.metric = task.metric
         self.trainer = trainer_for(data.schema, data.kind, tuple(data.inputs["shape"]), config)
         self._answer = partial(task.answers, self.trainer, data.validation.x)
         self._pool = pool
         self._slices = config.stream.slices
+        weights = task.weights(data.scored.y)
 
         def grade(answers: Floats) -> Grade:
             further = table_scores(answers, data.scored, data.schema, config.metric) if data.further_scores else {}
-            return Grade(task.points(answers, data.scored.y), further, task.decisions(answers))
+            return Grade(task.points(answers, data.scored.y), further, task.decisions(answers), weights)
 
         self._final = Examiner(self._answer, pool, data.scored.x, grade)
         self._curve = self._score_on(data.scored[:_CURVE_ROWS])
@@ -129,4 +132,9 @@ class Arena:
         return nullcontext(LocalGrid(SiteApp(lambda node, _: sites[node["partition-id"]]), len(sites), self._pool))
 
     def _score_on(self, data: Examples) -> Examiner[float]:
-        return Examiner(self._answer, self._pool, data.x, lambda given: float(self._task.points(given, data.y).mean()))
+        weights = self.task.weights(data.y)
+
+        def score(answers: Floats) -> float:
+            return float(np.average(self.task.points(answers, data.y), weights=weights))
+
+        return Examiner(self._answer, self._pool, data.x, score)

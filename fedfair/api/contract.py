@@ -57,7 +57,9 @@ def check(**settings: Any) -> list[str]:
             if not _same(first, _tried(promise, again)):
                 raise InputError(f"The plug-in does not {promise}. {mend}")
         _tried("cope with clients that drop out", lambda: trial(drop_out=0.5))
-    return ["runs", "repeats", "does not depend on the workers", "resumes", "copes with drop-outs"]
+        idle: dict[str, Any] = {"mix": "free-rider", "free-rider": {"scale": 0}}
+        _tried("cope with an update of zeros", lambda: trial(**idle))
+    return ["runs", "repeats", "does not depend on the workers", "resumes", "copes with drop-outs and zeros"]
 
 
 def _tried(promise: str, trial: Callable[[], Run]) -> Run:

@@ -37,7 +37,9 @@ class App:
         self._config = config.model_copy(update={"device": choose_device(config.device)})
         self._layout = json.loads((folder / "layout.json").read_text(encoding="utf-8"))
         fields = self._layout["schema"]
-        self._schema = Schema(**fields | {key: tuple(fields[key]) for key in ("classes", "group_names")})
+        self._schema = Schema(
+            **fields | {key: tuple(fields[key]) for key in ("classes", "group_names", "class_weights")}
+        )
 
     def site(self, node: Mapping[str, Any], run: Mapping[str, Any]) -> Site:
         """A node's client. It reads one file: the `data` of its own config or, in a simulation, its parcel."""

@@ -53,6 +53,9 @@ def leaving_table(arena: Arena, config: RunConfig, outcome: Outcome, folder: Pat
             checkpoint = Checkpoint(folder / f"checkpoint-without-{leaver}.npz", strategy, grid)
             for round_, _ in rounds_of(strategy, grid, checkpoint):
                 on_round(Progress(config, round_.number, arena.metric, without=name))
+        sites = arena.split.scored_sites  # a site that leaves takes its held-out rows along
+        weights = arena.task.weights(arena.split.scored.y, None if sites is None else (sites != leaver).astype(float))
         for client, grade in zip(staying, arena.grade(strategy.held), strict=True):
-            lines.append((leaver, client, grade.score, *paired(grade, outcome.grades[client])))
+            score = replace(grade, weights=weights).score
+            lines.append((leaver, client, score, *paired(grade, outcome.grades[client], weights)))
     return pd.DataFrame(lines, columns=["leaver", "client", "score", "change", "change_error"])

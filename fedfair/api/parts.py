@@ -33,6 +33,14 @@ def options_of(found: object, spec: str, config: RunConfig) -> Settings:
     return plugins.options_of(found, spec, config.options)
 
 
+def changed_options(config: RunConfig) -> list[str]:
+    """The strategy's options that are not at their defaults, as NAME.KEY=VALUE."""
+    options = options_of(strategy_class(config.strategy), config.strategy, config)
+    changed = options.model_dump(mode="json", exclude_defaults=True)
+    name = plugins.short_name(config.strategy)
+    return [f"{name}.{key}={plugins.short_name(str(value))}" for key, value in changed.items()]
+
+
 def functions_of(config: RunConfig) -> dict[str, Any]:
     """The model, data set, partition and valuations that are plug-ins, by their specs."""
     specs: list[tuple[plugins.Kind, Any]] = [("dataset", config.dataset), ("partition", config.partition)]

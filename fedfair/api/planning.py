@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from fedfair import plugins
@@ -15,7 +16,7 @@ from fedfair.clients.dqn import suited
 from fedfair.config.base import Settings
 from fedfair.config.recipes import recipe
 from fedfair.config.run import RunConfig
-from fedfair.config.sources import merged
+from fedfair.config.sources import assignments, merged
 from fedfair.data.catalogue import NAMED, load_dataset
 from fedfair.data.dataset import Dataset
 from fedfair.data.objects import with_owners
@@ -26,6 +27,8 @@ from fedfair.training.machine import choose_device
 
 _POOL_SHARE = 0.4
 _CURVE_POINTS = 10
+_LOPSIDED = 0.8
+"""Where one class has more of the rows, a model that never finds the others has a fine accuracy."""
 _TOUR = "pow,cla"
 """A bare comparison shows both ways in which clients differ: in how much they hold, and in what."""
 
@@ -37,6 +40,7 @@ class Grid(Settings):
     partition: list[str] | None = Field(None, min_length=1)
     client: list[str] = Field(["honest"], min_length=1)
     seeds: int = Field(3, ge=1, le=1_000)
+    sweep: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Plan:
 
 def plan_run(given: Mapping[str, Any]) -> Plan:
     """The plan of `fedfair run`."""
-    config = RunConfig.from_toml(given) if "seeds" not in given else None
+    config = RunConfig.from_toml(given) if not given.keys() & {"seeds", "sweep"} else None
     if config is None or "," in config.strategy + config.client:
         raise InputError("run takes one strategy, client and seed. Use `fedfair compare` for several.")
     partition = [config.partition] if "partition" in given else None
@@ -61,7 +65,7 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
     if not given.keys() & {"strategy", "partition", "dataset"}:
         given = {"partition": _TOUR, **given}
     varied = {key: value for key, value in given.items() if key in Grid.model_fields}
-    grid = Grid.parse({k: _listed(v) if k != "seeds" else v for k, v in varied.items()})
+    grid = Grid.parse({k: _listed(v) if k not in ("seeds", "sweep") else v for k, v in varied.items()})
     for specs in (grid.strategy, grid.client):
         if len({plugins.short_name(spec).casefold() for spec in specs}) < len(specs):
             raise InputError(f"Two of {', '.join(specs)} have the same name. Rename one.")
@@ -71,7 +75,7 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
     lists = {key: list(dict.fromkeys(c[key] for c in configs)) for key in ("strategy", "partition", "client")}
     # Only what was given: a default, such as the number of clients, may differ from cell to cell.
     resolved = {key: value for config in reversed(configs) for key, value in config.items() if key in shared}
-    return plans, lists | {"seeds": grid.seeds} | resolved
+    return plans, lists | {"seeds": grid.seeds} | ({"sweep": grid.sweep} if grid.sweep else {}) | resolved
 
 
 def _listed(value: Any) -> Any:
@@ -99,9 +103,27 @@ def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
         dataset = _dealt_by(partition, loaded[column], base) if is_own else loaded[column]
         cell = _with_defaults(given | ({"partition": partition} if partition else {}), dataset)
         for client, seed in product(grid.client, range(base.seed, base.seed + grid.seeds)):
-            cells = [cell | {"strategy": strategy, "client": client, "seed": seed} for strategy in grid.strategy]
+            cells = [merged(cell, rule | {"client": client, "seed": seed}) for rule in _rules(grid)]
             plans.append(Plan(dataset, [_complete(each, dataset) for each in cells]))
     return plans
+
+
+def _rules(grid: Grid) -> list[dict[str, Any]]:
+    """The settings that tell a plan's runs apart: each strategy, and the swept one once for each value."""
+    path, _, values = grid.sweep.partition("=")
+    name, _, key = path.strip().partition(".")
+    names = list(map(plugins.short_name, grid.strategy))
+    if grid.sweep and not (name in names and key and values):
+        raise InputError(f"--sweep varies an option of {' or '.join(names)}, as in --sweep {names[-1]}.OPTION=1,2,5.")
+    variants = [
+        {"variant": f"{key}={plugins.short_name(value)}", name: assignments([f"{key}={value}"])}
+        for value in _listed(values)
+    ]
+    return [
+        {"strategy": spec} | variant
+        for spec in grid.strategy
+        for variant in (variants if plugins.short_name(spec) == name else [{}])
+    ]
 
 
 def _dealt_by(spec: str, dataset: Dataset, config: RunConfig) -> Dataset:
@@ -118,11 +140,15 @@ def _dealt_by(spec: str, dataset: Dataset, config: RunConfig) -> Dataset:
 def _with_defaults(given: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
     """`given` over the defaults that follow from the data, checked against what the data holds."""
     asked = RunConfig.from_toml(given)
+    if asked.balance and not dataset.schema.classes:
+        raise InputError(f"The setting balance weighs classes, and {asked.dataset} has none. Leave it out.")
     values = merged(recipe(asked.dataset, dataset.kind, given.get("model"), given.get("optimizer")), given)
     if dataset.schema.game:
         check_game(config := RunConfig.from_toml(values))
     else:
-        rows = len(hold_out(dataset, asked).train)
+        rows = len(train := hold_out(dataset, asked).train)
+        if dataset.schema.classes and np.bincount(dataset.labels[train]).max() > _LOPSIDED * rows:
+            values = {"balance": True} | values
         values = merged(values, _by_rows(given, dataset, rows, RunConfig.from_toml(values).examples or rows))
         check_fit(config := RunConfig.from_toml(values), dataset, rows)
     return {"eval_every": max(1, round(config.rounds / _CURVE_POINTS))} | values

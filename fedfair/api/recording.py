@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 
 from fedfair.api.arena import Arena
+from fedfair.api.parts import changed_options
 from fedfair.api.simulation import Baseline, Outcome
 from fedfair.clients import acquiring
 from fedfair.config.run import RunConfig
@@ -58,6 +59,8 @@ def record(
         "deployed": not arena.split.clean,
         "groups": list(arena.split.schema.group_names),
         "favourable": None if (good := arena.split.schema.favourable) is None else classes[good],
+        "options": changed_options(config),
+        "cautions": list(arena.split.cautions),
         "notes": [*arena.split.notes, *outcome.notes, *acquiring.notes(clients)],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }
@@ -88,7 +91,7 @@ def _clients(config: RunConfig, arena: Arena, outcome: Outcome, baseline: Baseli
     parts = [pd.DataFrame(columns | outcome.audit), _further(outcome.grades)]
     if baseline is not None:
         parts += [_further(baseline.grades).add_prefix("standalone_")]
-        parts += [gain_columns(arena.split, outcome.grades, baseline.grades)]
+        parts += [gain_columns(arena.split, arena.task, outcome.grades, baseline.grades)]
     return pd.concat(parts, axis=1).assign(**{name: history.last(name) for name in history.reported})
 
 

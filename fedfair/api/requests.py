@@ -22,7 +22,8 @@ def _named(settings: Mapping[str, Any], seen: dict[str, object]) -> dict[str, An
         if isinstance(found, str | Path | int | float | None):
             return found
         if seen.setdefault(name := plugins.spec_of(kind, found), found) is not found:
-            raise InputError(f"Two plug-ins are called {plugins.short_name(name)}. Rename one.")
+            called = plugins.short_name(name)
+            raise InputError(f"Two plug-ins are called {called}. Give each its own name of letters, digits and _.")
         return name
 
     named: dict[str, Any] = {}

@@ -25,8 +25,8 @@ Pool = Annotated[
 @with_flags(
     AcquireSettings,
     {
-        "Acquisition": "method metric budget seed",
-        "Table": "label favourable sensitive privileged drop data_dir",
+        "Acquisition": "method metric budget rows seed",
+        "Table": "label favourable sensitive privileged drop keep rename data_dir",
     },
 )
 def acquire(
@@ -62,5 +62,5 @@ def show_acquisition(result: "Acquisition", *, as_json: bool = False) -> None:
     for sentence in summary["description"]:
         console.print(f"Collect {sentence}")
     for caution in summary["cautions"]:
-        console.print(f"Note: {caution}")
+        console.print(f"Check: {caution}", style="yellow")
     console.print(f"Rows: {result.path / 'acquired.csv'}\nReport: {result.path / 'report.html'}", soft_wrap=True)

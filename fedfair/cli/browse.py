@@ -30,6 +30,8 @@ def report(
         show_reproduction(results, as_json=json)
     else:
         show(results, as_json=json)
+        if paper and not json:
+            print(f"Table and figures: {results.path / 'paper'}")
 
 
 def list_choices() -> None:

@@ -35,6 +35,8 @@ def show(results: Run | Comparison, *, as_json: bool = False) -> None:
     for heading, cells in tables.headed(cells_of(runs)).items():
         console.print(f"\n{heading[:1].upper()}{heading[1:]}: " if heading else "\n", style="bold", end="")
         console.print(" ".join(findings(cells)))
+    for caution in tables.notes(runs, "cautions"):
+        console.print(f"Check: {caution}", style="yellow")
     console.print(f"\nReport: {results.path / 'report.html'}", soft_wrap=True)
 
 

@@ -37,7 +37,8 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         config, unit = event.config, UNITS[event.metric]
         if event.scores is not None or event.round == 1:
             score = "" if event.scores is None else f", {unit.name} {unit.level(fmean(event.scores))}"
-        name = f"{short_name(config.strategy)}, {short_name(config.partition)}, seed {config.seed}"
+        rule = f"{short_name(config.strategy)} {config.variant}".strip()
+        name = f"{rule}, {short_name(config.partition)}, seed {config.seed}"
         if event.without is not None:
             name += f", without {event.without}"
         text = f"{name}: round {event.round}/{config.rounds}{score}"

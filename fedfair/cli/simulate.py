@@ -19,13 +19,16 @@ NoStandalone = Annotated[
 ]
 Board = Annotated[Path | None, typer.Option(help="A folder to write each round to, for TensorBoard.")]
 Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
+Sweep = Annotated[
+    str | None, typer.Option(metavar="NAME.OPTION=A,B", help="Run a strategy once for each value of one option.")
+]
 
 _settings = with_flags(
     RunConfig,
     {
         "Federation": "strategy client clients rounds seed budget mix leave",
         "Data": "dataset data_dir partition examples",
-        "Tables": "label favourable sensitive privileged drop metric",
+        "Tables": "label favourable sensitive privileged drop keep rename metric",
         "Training": "model epochs batch_size lr eval_every",
         "Machine": "runtime workers device",
     },
@@ -52,6 +55,7 @@ def run(
 def compare(
     config: Config = None,
     seeds: Seeds = None,
+    sweep: Sweep = None,
     out: Out = None,
     resume: Resume = False,
     json: Json = False,
@@ -64,7 +68,7 @@ def compare(
 
     --strategy, --partition and --client take lists with commas.
     """
-    settings |= {"seeds": seeds, "set": assignments, "no_standalone": no_standalone}
+    settings |= {"seeds": seeds, "sweep": sweep, "set": assignments, "no_standalone": no_standalone}
     _simulate("compare", json, tensorboard, config=config, out=out, resume=resume, **settings)
 
 

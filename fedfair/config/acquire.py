@@ -13,6 +13,11 @@ def _respelled(name: object) -> object:
     return name.replace("_", "-").replace("equalized", "equalised") if isinstance(name, str) else name
 
 
+def _as_share(given: object) -> object:
+    return float(given.strip()[:-1]) / 100 if isinstance(given, str) and given.strip().endswith("%") else given
+
+
+Budget = Annotated[float, Field(ge=0), BeforeValidator(_as_share)]
 GapMetric = Annotated[
     Literal["demographic-parity", "equal-opportunity", "equalised-odds", "predictive-parity"],
     BeforeValidator(_respelled),
@@ -27,8 +32,10 @@ class AcquireSettings(TableSettings):
     """How rows are chosen: inf-acq (the default), one-shot, random, deepdiver or retrain."""
     metric: GapMetric = "demographic-parity"
     """demographic-parity (the default), equal-opportunity, equalised-odds or predictive-parity."""
-    budget: float = Field(0.1, ge=0, le=100)
-    """The most rows to acquire, as a share of the training rows; by default 0.1."""
+    budget: Budget = 0.1
+    """The most rows to acquire, as a share of the training rows: 0.1, the default, or 10%."""
+    rows: PositiveInt | None = None
+    """The most rows to acquire, as a count, in place of the budget."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the split, the bootstrap and any random choice."""
     data_dir: Path | None = None

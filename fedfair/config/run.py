@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator
 
-from fedfair.config.acquire import GapMetric
+from fedfair.config.acquire import Budget, GapMetric
 from fedfair.config.base import Settings
 from fedfair.config.rl import RL
 from fedfair.config.table import TableSettings, Texts
@@ -53,6 +53,8 @@ class RunConfig(TableSettings):
 
     strategy: str = "cgsv"
     """The reward rule: a name from `fedfair list`, file.py:Class or module:Class."""
+    variant: str = ""
+    """Words after the strategy's name in tables, such as beta=2. --sweep sets them."""
     client: str = "honest"
     """The kind of client: a name from `fedfair list`, file.py:Class or module:Class."""
     mix: Texts = ()
@@ -87,7 +89,7 @@ class RunConfig(TableSettings):
     """The momentum of sgd."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the split, the first model and all later draws."""
-    budget: float = Field(0.1, ge=0)
+    budget: Budget = 0.1
     """The share of extra rows that a client may acquire."""
     pool_share: float = Field(0.0, ge=0, lt=1)
     """The share of each shard set aside to acquire from; 0.4 when a client of the job acquires."""
@@ -97,6 +99,8 @@ class RunConfig(TableSettings):
     """Rounds between points of the learning curves; 0 scores at the end only. By default, about 10 points."""
     score_on: Literal["test", "validation"] = "test"
     """The rows that scores come from. Choose settings on validation, and report on test."""
+    balance: bool = False
+    """Weigh classes equally in training, and score balanced accuracy; by default where one has over 80% of the rows."""
     standalone: bool = True
     """Train each client alone too, as the baseline for fairness and gains."""
     tune: bool = True

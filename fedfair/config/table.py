@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from fedfair.config.base import Settings
 
@@ -21,6 +21,12 @@ def _as_texts(value: Any) -> Any:
     return tuple(map(_as_text, value)) if hasattr(value, "__iter__") else value
 
 
+def _checked_renames(pairs: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(old.strip() and new.strip() for old, _, new in (pair.partition("=") for pair in pairs)):
+        raise ValueError("it should be OLD=NEW")
+    return pairs
+
+
 Text = Annotated[str | None, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
@@ -31,13 +37,17 @@ class TableSettings(Settings):
     label: Text = None
     """The column to predict. A named table knows its own."""
     favourable: Text = None
-    """The label's good outcome, or a threshold such as ">=50". For 0/1, -1/1, no/yes, false/true: the second."""
+    """The label's good outcome, or a threshold such as ">=50". By default yes or 1, unless that is adverse."""
     sensitive: Texts = ()
     """The columns whose groups should be treated alike. Several make their intersections."""
     privileged: Texts = ()
     """The privileged value of each sensitive column, or a threshold such as ">=45"."""
     drop: Texts = ()
     """Columns that the model must not see."""
+    keep: Texts = ()
+    """Columns to keep although they give the label away."""
+    rename: Annotated[Texts, AfterValidator(_checked_renames)] = ()
+    """OLD=NEW for each column that some file calls by another name, such as Gender=sex."""
     categories: Texts = ()
     """Columns to read as categories, even if they look like numbers or ids."""
     numbers: Texts = ()
@@ -52,3 +62,8 @@ class TableSettings(Settings):
     """The sheet of a workbook. By default, the only one that has the label's column."""
     encoding: Text = None
     """A text file's encoding, such as cp1252, where the detected one garbles its letters."""
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """The new name of each old one."""
+        return {old.strip(): new.strip() for old, _, new in (pair.partition("=") for pair in self.rename)}

@@ -96,4 +96,5 @@ def _from_table(source: str | pd.DataFrame, config: RunConfig, site_column: str 
         site_names=table.site_names,
         further_scores=True,
         notes=table.notes,
+        cautions=table.cautions,
     )

@@ -56,6 +56,8 @@ class Schema:
     label_mean: float = 0.0
     label_spread: float = 1.0
     """A regression label y stands for label_mean + label_spread · y."""
+    class_weights: tuple[float, ...] = ()
+    """Where classes count equally: the weight of one training example of each."""
     game: str = ""
     """The name of the game, where clients play and hold no rows."""
 
@@ -90,3 +92,5 @@ class Dataset:
     """Whether accuracy hides so much that AUC and balanced accuracy are reported too."""
     in_time_order: bool = False
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """What may be wrong with the data, which a reader must see before any result."""

@@ -1,6 +1,6 @@
 """Dividing a data set among the clients, the server's validation set and the test set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
@@ -57,6 +57,7 @@ class Split:
     notes: tuple[str, ...]
     kind: Kind
     further_scores: bool = False
+    cautions: tuple[str, ...] = ()
 
     def digest(self, model: Vector) -> str:
         """A fingerprint of every row, and of the first model."""
@@ -113,7 +114,16 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
     if dataset.in_time_order and config.stream.slices:  # later slices are the future
         seen = np.concatenate([rows[: _slice_edges(len(rows), config.stream.slices, 1)] for rows in shard_rows])
     encoding = dataset.fit_encoding(seen)
-    schema = encoding.schema or dataset.schema
+    schema, notes = encoding.schema or dataset.schema, dataset.notes
+    if config.balance:
+        shares = np.bincount(dataset.labels[seen], minlength=len(schema.classes)) / len(seen)
+        weights = np.divide(1 / np.count_nonzero(shares), shares, out=np.ones_like(shares), where=shares > 0)
+        schema = replace(schema, class_weights=tuple(weights.tolist()))
+        notes += (
+            f"Always answering {schema.classes[shares.argmax()]} would be right for {shares.max():.0%} of the rows. "
+            "Training weighs the classes equally, and a score is balanced accuracy: the mean over classes of the "
+            "share that is found. --set balance=false uses plain accuracy.",
+        )
 
     def examples(rows: Ints) -> Examples:
         groups = np.full(len(rows), -1) if dataset.groups is None else dataset.groups[rows]
@@ -129,7 +139,6 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
             rows = corrupted(rows, schema, config, client, 1)
         shards.append(Shard(name, rows[:kept], rows[kept:], mean_level(config, client)))
 
-    notes = dataset.notes
     if repeats := len(dealt) - len(distinct):
         notes += (
             f"The {config.partition} partition ran short of some classes, so clients share rows: "
@@ -140,7 +149,8 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
     by_site = config.partition not in PARTITIONS and dataset.sites is not None and dataset.sites[scored_rows].min() >= 0
     sites = dataset.sites[scored_rows] if by_site and dataset.sites is not None else None
     inputs = {"shape": scored.x.shape[1:], "classes": schema.classes} | encoding.description
-    return Split(schema, shards, clean, validation, scored, sites, inputs, notes, dataset.kind, dataset.further_scores)
+    facts = notes, dataset.kind, dataset.further_scores, dataset.cautions
+    return Split(schema, shards, clean, validation, scored, sites, inputs, *facts)
 
 
 def stream_slice(data: Examples, number: int, slices: int) -> Examples:

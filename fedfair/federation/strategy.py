@@ -1,7 +1,7 @@
 """The base of every strategy. It does the messaging, so that a subclass holds only its rule."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -185,6 +185,8 @@ class Strategy(FlowerStrategy):
         return None
 
     def _apply(self, decision: Decision) -> None:
+        if not isinstance(decision, Decision) or not isinstance(decision.rewards, Mapping):
+            raise TypeError("decide must return a Decision, whose rewards are a dict by client")
         # Clients with the same model and reward share the result, so FedAvg keeps one model however many hold it.
         alike: dict[tuple[int, int], list[int]] = {}
         for client, reward in decision.rewards.items():

@@ -10,6 +10,8 @@ import pandas as pd
 from fedfair.results.files import write_csv, write_json
 from fedfair.results.folders import read_summary
 
+WHOLE_TABLE = "for-whole-table.csv"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Acquisition:
@@ -22,6 +24,8 @@ class Acquisition:
     """The gap and accuracy against the budget, with 95% intervals."""
     rows: pd.DataFrame
     """The rows to acquire, in order, with their estimated effect and original columns."""
+    for_whole_table: pd.DataFrame | None = None
+    """With a pool: the same for a model that trains on the held-out rows too, which leaves none to measure on."""
 
     @cached_property
     def groups(self) -> pd.DataFrame:
@@ -31,6 +35,8 @@ class Acquisition:
     def save(self) -> None:
         """Write the tables, then the summary, which marks the folder as complete."""
         write_csv(self.path / "acquired.csv", self.rows)
+        if self.for_whole_table is not None:
+            write_csv(self.path / WHOLE_TABLE, self.for_whole_table)
         write_csv(self.path / "curve.csv", self.curve)
         write_json(self.path / "summary.json", self.summary)
 
@@ -41,7 +47,11 @@ class Acquisition:
 def load_acquisition(folder: Path) -> Acquisition:
     """Read back a folder that `fedfair acquire` wrote. The original columns of `rows` come as text."""
     summary = read_summary(folder)
-    curve = pd.read_csv(folder / "curve.csv")
+    whole = None if summary["for_whole_table"] is None else _read_rows(folder / WHOLE_TABLE)
+    return Acquisition(folder, summary, pd.read_csv(folder / "curve.csv"), _read_rows(folder / "acquired.csv"), whole)
+
+
+def _read_rows(path: Path) -> pd.DataFrame:
     # Only our first columns are known to be numbers: an id of 007 and a country called NA must survive.
-    rows = pd.read_csv(folder / "acquired.csv", dtype=str, keep_default_na=False)
-    return Acquisition(folder, summary, curve, rows.astype(dict(zip(rows, (int, int, float), strict=False))))
+    rows = pd.read_csv(path, dtype=str, keep_default_na=False)
+    return rows.astype(dict(zip(rows, (int, int, float), strict=False)))

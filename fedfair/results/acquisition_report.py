@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from fedfair.data.tables.spelling import counted
-from fedfair.results.acquisition import Acquisition
+from fedfair.results.acquisition import WHOLE_TABLE, Acquisition
 from fedfair.results.page import figure, write_page
 
 _STOPS = {
@@ -56,6 +56,11 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
             lines.append("The held-out rows do not show that the gap has narrowed.")
         elif summary["stop"] == "budget" and not after["gap_low"] <= 0 <= after["gap_high"]:
             lines.append("A gap remains. A larger --budget may narrow it further.")
+    if (whole := summary["for_whole_table"]) is not None:
+        lines.append(
+            f"If you will train on all {training + summary['held_out_rows']:,} of your rows, buy the "
+            f"{counted(whole, 'row')} in {WHOLE_TABLE} instead: the same method, with nothing held out to measure it."
+        )
     return lines
 
 

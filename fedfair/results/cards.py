@@ -63,6 +63,8 @@ def _change(unit: Unit, member: Member, gain: str) -> str:
 
 def _gain(unit: Unit, member: Member, gain: str, score: str, where: str) -> str:
     opening = {BETTER: "Yes.", WORSE: "No, worse."}.get(member[f"{gain}_verdict"], "Too close to call.")
+    if abs(member[gain]) <= member[f"{gain}_margin"] and member[f"{gain}_verdict"] in (BETTER, WORSE):
+        opening = f"{opening[:-1]}, in every seed, though by differing amounts."
     return (
         f"{opening} On {where}, your {unit.name} goes from {unit.level(member[score] - member[gain])} alone to "
         f"{unit.level(member[score])}: a gain of {_change(unit, member, gain)} {unit.step}."

@@ -36,7 +36,7 @@ def featured(cells: Sequence[Cell]) -> Cell:
     def merit(cell: Cell) -> tuple[int, int, int, float]:
         pearson = cell.figures["pearson"].fillna(0).mean() * _can_show_fairness(cell)
         fairness = sum(pearson >= least for least, _ in _FAIRNESS_WORDS)
-        return -len(cell.those(WORSE)), len(cell.those(BETTER)), fairness, cell.figures["mean"].mean()
+        return -len(cell.losers), len(cell.those(BETTER)), fairness, cell.figures["mean"].mean()
 
     return max(offers(cells), key=merit)
 
@@ -48,9 +48,9 @@ def findings(cells: Sequence[Cell]) -> list[str]:
     if "gain_verdict" not in best.members:
         scores = _listed([f"{unit.level(cell.figures['mean'].mean())} under {cell.name}" for cell in cells], 20)
         return [f"The members' mean {unit.name} is {scores}.", "Nobody was trained alone, so gains are unknown."]
-    sentences = [_outcome(best), *_harm(best, "gain", "on the shared held-out data")]
+    sentences = [_outcome(best), *_harm(best, best.losers, "gain", "on the shared held-out data")]
     if best.runs[0].summary["sites"]:  # simulated members have no data of their own to be judged on
-        sentences += _harm(best, "own_gain", "on their own held-out data")
+        sentences += _harm(best, best.those(WORSE, "own_gain"), "own_gain", "on their own held-out data")
     sentences.append(_fairness(best))
     if len(choices) > 1:
         sentences = [_choice(best, choices), *sentences, *_rivals(best, choices)]
@@ -79,8 +79,8 @@ def _outcome(cell: Cell) -> str:
     )
 
 
-def _harm(cell: Cell, gain: str, where: str) -> list[str]:
-    if (harmed := cell.those(WORSE, gain)).empty:
+def _harm(cell: Cell, harmed: pd.DataFrame, gain: str, where: str) -> list[str]:
+    if harmed.empty:
         return []
     return [f"Worse off than alone {where}: {_losses(harmed, gain, unit_of(cell))}."]
 
@@ -107,10 +107,10 @@ def _rivals(best: Cell, choices: Sequence[Cell]) -> list[str]:
     if (level := unit.level(top.figures["mean"].mean())) != unit.level(best.figures["mean"].mean()):
         sentences.append(f"The best mean {unit.name} is {level}, under {top.name}.")
     if harmful := [cell for cell in choices if cell.harms and cell is not best]:
-        worst = min(harmful, key=lambda cell: cell.members["gain"].min())
+        worst = min(harmful, key=lambda cell: cell.losers["gain"].min())
         sentences.append(
             f"Some member is worse off than alone under {_listed([cell.name for cell in harmful], 20)}. "
-            f"The largest loss is under {worst.name}: {_losses(worst.those(WORSE)[:1], 'gain', unit)}."
+            f"The largest loss is under {worst.name}: {_losses(worst.losers[:1], 'gain', unit)}."
         )
     return sentences
 

@@ -20,6 +20,7 @@ CELL_KEYS = ["strategy", "partition", "client"]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
 _NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "favourable", "versions"}
+_NOT_FIGURES |= {"options", "cautions"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 
@@ -46,6 +47,7 @@ class Run:
         figures = {key: value for key, value in self.summary.items() if key not in _NOT_FIGURES}
         flat = pd.json_normalize(figures, sep="_").to_dict("records")[0]
         names = {key: short_name(cell[key]) for key in CELL_KEYS}
+        names["strategy"] = f"{names['strategy']} {self.config.get('variant', '')}".strip()
         return cell | names | {str(key): np.nan if value is None else value for key, value in flat.items()}
 
 
@@ -83,8 +85,9 @@ class Comparison:
 
 def run_name(config: RunConfig) -> str:
     """The name of a run's folder within a comparison."""
-    specs = [config.strategy, config.partition, *[config.client] * (config.client != "honest")]
-    return "-".join([*(file_name(short_name(spec)) for spec in specs), f"seed{config.seed}"])
+    words = [short_name(config.strategy), config.variant, short_name(config.partition)]
+    words += [short_name(config.client)] * (config.client != "honest")
+    return "-".join([*map(file_name, filter(None, words)), f"seed{config.seed}"])
 
 
 def is_finished(folder: Path) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fedfair.data.split import Split
 from fedfair.results.scoring import Grade
+from fedfair.training.tasks import Task
 from fedfair.vectors import Floats
 
 
@@ -26,15 +27,16 @@ def paired(after: Grade, before: Grade, weights: Floats | None = None) -> tuple[
     return mean, float(np.sqrt(variance))
 
 
-def gain_columns(split: Split, joined: Sequence[Grade], alone: Sequence[Grade]) -> pd.DataFrame:
+def gain_columns(split: Split, task: Task, joined: Sequence[Grade], alone: Sequence[Grade]) -> pd.DataFrame:
     """The columns of clients.csv that say how sure each gain is, and what it is on the client's own rows."""
     rows = []
-    for after, before, weights in zip(joined, alone, _own_weights(split), strict=True):
-        row = {"gain_error": paired(after, before)[1]}
-        if weights is not None and weights.any():
+    for after, before, own in zip(joined, alone, _own_weights(split), strict=True):
+        row = {"gain_error": paired(after, before, after.weights)[1]}
+        if own is not None and own.any():
+            weights = task.weights(split.scored.y, own)
             gain, error = paired(after, before, weights)
             score = float(np.average(after.points, weights=weights))
-            row |= {"own_rows": int(np.count_nonzero(weights)), "own_score": score}
+            row |= {"own_rows": int(np.count_nonzero(own)), "own_score": score}
             row |= {"own_gain": gain, "own_gain_error": error}
         rows.append(row)
     return pd.DataFrame(rows)

@@ -27,6 +27,8 @@ class History:
     def record(self, round_: Round, decision: Decision) -> None:
         """Record who trained, what they reported, and what the strategy decided."""
         number, everyone = round_.number, np.arange(self._shape[1])
+        if taken := decision.columns.keys() & {*_FIRST, "round", "client"}:
+            raise ValueError(f"rounds.csv has a column {min(taken)} of its own; give yours another name")
         for name, values in {"value": decision.values, "share": decision.shares, **decision.columns}.items():
             self.put(name, number, values)
         self.put("selected", number, np.isin(everyone, round_.clients))

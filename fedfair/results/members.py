@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from fedfair.results.folders import Run
 
@@ -49,10 +49,25 @@ class Cell:
             return self.members[:0]
         return self.members[self.members[f"{gain}_verdict"] == verdict].sort_values(gain)
 
+    @cached_property
+    def losers(self) -> pd.DataFrame:
+        """The `client` and `gain` of those clearly worse off than alone on the shared rows, the worst first.
+
+        Where each seed deals shards of other sizes, a number names another member in each, so each is judged alone.
+        """
+        lasting, first = self.those(WORSE), self.runs[0]
+        same = first.summary["sites"] or all(run.clients["size"].equals(first.clients["size"]) for run in self.runs)
+        if same or "gain_error" not in self._seeds:
+            return lasting
+        names = [f"client {c} of seed {run.config['seed']}" for run in self.runs for c in run.clients["client"]]
+        each = self._seeds.assign(client=names)
+        passing = each[each["gain"] < ndtri(0.025 / len(each)) * each["gain_error"]]  # Bonferroni: there are many
+        return passing.sort_values("gain") if len(passing) else lasting
+
     @property
     def harms(self) -> bool:
         """Whether some member is clearly worse off than alone, on the shared rows."""
-        return not self.those(WORSE).empty
+        return not self.losers.empty
 
     @cached_property
     def ranks(self) -> pd.DataFrame:

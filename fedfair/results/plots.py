@@ -65,8 +65,8 @@ def mean_curves(axes: Axes, cells: Sequence[Cell]) -> None:
     for index, cell in enumerate(cells):
         rounds = pd.concat([run.rounds for run in cell.runs])
         curves = rounds.groupby("round")[["score", "standalone"]].mean() * unit.level_scale
-        marker = "." if curves["score"].count() < 20 else ""
-        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, label=_short(cell.name))
+        marker = _marker(index) if curves["score"].count() < 20 else ""
+        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=_short(cell.name))
     if all(cell.name != "standalone" for cell in cells) and curves["standalone"].count():
         axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
     axes.set(xlabel="round", ylabel=f"mean {unit.axis}")
@@ -80,7 +80,7 @@ def against_standalone(axes: Axes, cells: Sequence[Cell]) -> None:
     for index, cell in enumerate(cells):
         clients = pd.concat([run.clients[["standalone", "score"]] for run in cell.runs])
         alone, joined = clients.iloc[_evenly(len(clients), _MOST_POINTS)].to_numpy().T * unit.level_scale
-        axes.plot(alone, joined, "o", color=_colour(index), ms=5, alpha=0.7, label=_short(cell.name))
+        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=_short(cell.name))
     axes.axline((alone.max(), alone.max()), slope=1, color=_ALONE, linestyle="--", label="no gain")
     axes.set(xlabel=f"standalone {unit.axis}", ylabel=f"final {unit.axis}")
     _legend(axes)
@@ -106,7 +106,9 @@ def _fairness_against(axes: Axes, cells: Sequence[Cell], column: str, scale: flo
         if np.isnan(y):
             axes.axvline(x, color=_colour(index), linestyle=":", label=_short(cell.name))
         else:
-            axes.errorbar(x, y, y_error, x_error, "o", color=_colour(index), capsize=3, label=_short(cell.name))
+            # An interval over few seeds can reach where no such figure lies.
+            bars = np.minimum(y_error, [[1 + y], [1 - y]]).clip(0), np.minimum(x_error, [[abs(x)], [np.inf]])
+            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=_short(cell.name))
         if cell.harms:
             harmful.append((x, 0.5 if np.isnan(y) else y))
     if harmful:
@@ -121,6 +123,11 @@ def _colour(index: int) -> tuple[float, float, float, float]:
     return colormaps["tab20"]((2 * index + index // 10) % 20)
 
 
+def _marker(index: int) -> str:
+    """Shapes tell strategies apart in black and white."""
+    return "os^Dv<>P*h"[index % 10]
+
+
 def _shown(run: Run) -> list[int]:
     return _evenly(len(run.clients), _MOST_CLIENTS)
 
@@ -132,7 +139,7 @@ def _evenly(count: int, most: int) -> list[int]:
 def _short(name: object) -> str:
     text = str(name)
     # A legend hides a label that starts with an underscore; a zero-width space keeps it.
-    return "\u200b" * text.startswith("_") + (text if len(text) <= 16 else text[:15] + "…")
+    return "\u200b" * text.startswith("_") + (text if len(text) <= 24 else f"{text[:13]}…{text[-10:]}")
 
 
 def _legend(axes: Axes, title: str | None = None) -> None:

@@ -101,6 +101,7 @@ def _overview(runs: Sequence[Run]) -> dict[str, object]:
         "further": tables.overall(runs, further=True),
         "legend": tables.legend(runs),
         "notes": tables.notes(runs),
+        "cautions": tables.notes(runs, "cautions"),
     }
 
 

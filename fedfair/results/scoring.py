@@ -20,10 +20,12 @@ class Grade:
     """Further scores, where accuracy hides much."""
     decisions: Ints | None = None
     """The class that it chose for each example."""
+    weights: Floats | None = None
+    """How much each example weighs, if not all alike."""
 
     @property
     def score(self) -> float:
-        return float(self.points.mean())
+        return float(np.average(self.points, weights=self.weights))
 
 
 def table_scores(logits: Floats, data: Examples, schema: Schema, metric: str) -> dict[str, float]:

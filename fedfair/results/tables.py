@@ -132,6 +132,7 @@ def setting(runs: Sequence[Run]) -> str:
     return (
         f"{data_name(runs)}, {short_name(config['model'])}, {config['clients']:,} clients, {amount} "
         f"split by {partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
+        + (f"With {', '.join(conditions)}. " if (conditions := _conditions(runs)) else "")
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
 
 
@@ -140,13 +141,25 @@ def data_name(runs: Sequence[Run]) -> str:
     return Path(runs[0].config["dataset"]).name.removeprefix(f"{IN_MEMORY}:")
 
 
-def notes(runs: Sequence[Run]) -> list[str]:
+def notes(runs: Sequence[Run], kind: Literal["notes", "cautions"] = "notes") -> list[str]:
     """What the runs had to say. A note is left out if an earlier run said the same, but for its figures."""
     said: list[str] = []
     for run in runs:
         known = {re.sub(r"[\d,]+", "", note) for note in said}
-        said += [note for note in run.summary["notes"] if re.sub(r"[\d,]+", "", note) not in known]
+        said += [note for note in run.summary[kind] if re.sub(r"[\d,]+", "", note) not in known]
     return said
+
+
+def _conditions(runs: Sequence[Run]) -> list[str]:
+    """The settings without which two experiments' captions would look alike."""
+    config = runs[0].config
+    found = {f"{part}.{key}": value for part in ("noise", "drift", "stream") for key, value in config[part].items()}
+    found |= {"mix": "+".join(map(short_name, config["mix"])), "drop_out": config["drop_out"]}
+    found |= {"alpha": config["alpha"] * any(run.config["partition"] == "dirichlet" for run in runs)}
+    options = [each for run in runs for each in run.summary["options"]]
+    swept = {f"{short_name(run.config['strategy'])}.{run.config.get('variant', '').partition('=')[0]}" for run in runs}
+    options = [each for each in dict.fromkeys(options) if each.partition("=")[0] not in swept]
+    return [f"{key}={value}" for key, value in found.items() if value] + options
 
 
 def _unit(runs: Sequence[Run]) -> Unit:
@@ -161,7 +174,9 @@ def _present(columns: list[Column], rows: pd.DataFrame, unit: Unit) -> list[Colu
         if c.scale in scales
         else c
         for c in columns
-        if c.key in rows and (c.key == "pearson" or rows[c.key].notna().any())
+        if c.key in rows
+        and (c.key, unit.name) != ("balanced_accuracy", "balanced accuracy")
+        and (c.key == "pearson" or rows[c.key].notna().any())
     ]
 
 

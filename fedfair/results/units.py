@@ -28,6 +28,7 @@ class Unit(NamedTuple):
 
 UNITS = {
     "accuracy": Unit("accuracy", 100, 100, ".1f", "%", "points"),
+    "balanced-accuracy": Unit("balanced accuracy", 100, 100, ".1f", "%", "points"),
     "neg-mape": Unit("MAPE", 100, -100, ".2f", "%", "points"),
     "return": Unit("return", 1, 1, ".1f", "", "points of return"),
 }

@@ -44,6 +44,10 @@ class Task(ABC):
         """The class that each answer chooses, where there are classes."""
         return None
 
+    def weights(self, y: Labels, counted: Floats | None = None) -> Floats | None:
+        """How much each scored example weighs, if not all alike, given how much each is `counted`."""
+        return counted
+
 
 class Classifying(Task):
     """One logit a class, cross-entropy, and a point for each right answer."""
@@ -64,6 +68,21 @@ class Classifying(Task):
     def decisions(self, answers: Floats) -> Ints:
         chosen: Ints = answers.argmax(axis=1).astype(np.int16)
         return chosen
+
+
+class Balancing(Classifying):
+    """Classifying in which every class counts equally, however rare it is."""
+
+    metric = "balanced-accuracy"
+
+    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        # Not torch's weighted mean, which divides by each batch's weights, and so favours the common class.
+        losses = super().loss(outputs, y, "none") * outputs.new_tensor(self.schema.class_weights)[y]
+        return losses.mean() if reduction == "mean" else losses
+
+    def weights(self, y: Labels, counted: Floats | None = None) -> Floats:
+        counted = np.ones(len(y)) if counted is None else counted
+        return np.divide(counted, np.bincount(y, counted)[y], out=np.zeros(len(y)), where=counted > 0)
 
 
 class Regressing(Task):
@@ -108,4 +127,6 @@ class Playing(Task):
 
 def task_of(schema: Schema, config: RunConfig) -> Task:
     """The task that data with this schema sets."""
+    if schema.class_weights:
+        return Balancing(schema, config)
     return (Playing if schema.game else Classifying if schema.classes else Regressing)(schema, config)

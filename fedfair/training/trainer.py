@@ -68,6 +68,7 @@ class Trainer:
         self.tensor_shapes = [tuple(weight.shape) for weight in weights]
         self.tensor_sizes = [weight.numel() for weight in weights]
         self.initial = _flatten(weights)
+        self.initial.flags.writeable = False  # every run of a comparison starts from it
         self.has_statistics = bool(buffers.measured_layers(network))
         self._buffers = list(network.buffers())
         self._example = torch.zeros(2, *shape, dtype=inputs)

@@ -245,3 +245,49 @@ def test_acquire_loads_neither_torch_nor_flower():
         "print('loaded:', {'torch', 'flwr'} & set(sys.modules))"
     )
     assert "loaded: set()" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sex": lambda rows: rows.sex.map({"f": "woman", "m": "man"})}, "sex is man, woman in 1,200 rows"),
+        ({"height": lambda rows: rows.height / 100}, "height is about 0.01 times as large in the pool"),
+    ],
+)
+def test_a_pool_in_other_words_or_units_is_refused(changes, message):
+    table, pool = (applicants(seed=seed).assign(height=lambda rows: 170 + rows.index % 20) for seed in (0, 1))
+    with pytest.raises(InputError, match=message):
+        acquire(table, pool=pool.assign(**changes))
+
+
+def test_a_repeated_offer_is_bought_once_but_alike_people_are_not_merged():
+    pool = pd.concat([applicants(100, seed=1)] * 5)
+    assert acquire(pool=pool).rows["id"].is_unique
+    assert acquire(pool=pool.drop(columns="id")).rows.duplicated(["sex", "town", "skill"]).any()
+
+
+def test_the_list_for_the_whole_table_closes_the_gap_of_a_model_trained_on_all_of_it():
+    table = applicants(3_000)
+    result = acquire(table, pool=applicants(3_000, seed=1), budget="100%")
+
+    def gap_with(bought):
+        rows = pd.concat([table, bought[table.columns]])
+        x = pd.get_dummies(rows[["sex", "town", "skill"]])
+        decided = LogisticRegression().fit(x, rows.hired).predict(x[: len(table)]) == "yes"
+        return demographic_parity_difference(decided, decided, sensitive_features=table.sex)
+
+    assert gap_with(result.for_whole_table) < 0.02 < gap_with(result.rows)
+    assert fedfair.load(result.path).for_whole_table["id"].equals(result.for_whole_table["id"].astype(str))
+
+
+def test_a_pooled_gap_that_hides_a_wider_one_says_so():
+    table = applicants(3_000)
+    table["hired"] = table.hired.mask((table.town == "Ely") & (table.skill < 0.6), "no")
+    table["hired"] = table.hired.mask((table.town == "Rye") & (table.skill > -0.6), "yes")
+    cautions = acquire(table, sensitive="town", privileged="Wem").summary["cautions"]
+    assert "hides a wider one: Rye minus Ely" in cautions[0]
+
+
+def test_a_repeated_flag_adds_to_its_list_and_rows_caps_the_count(command):
+    _, output, _ = command("acquire made-up-loans --drop purpose --drop site --rows 7 --json")
+    assert (json.loads(output)["settings"]["drop"], json.loads(output)["acquired"]) == (["purpose", "site"], 7)

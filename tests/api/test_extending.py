@@ -97,6 +97,19 @@ def test_a_client_cannot_change_what_it_is_given_unnoticed(hook, message):
         fedfair.run(client=type("Meddler", (fedfair.Client,), {"setup": hook}), **SMALL)
 
 
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (lambda self, round_: self.federation.initial.__iadd__(1), "read-only.*change a copy"),
+        (lambda self, round_: None, "must return a Decision"),
+        (lambda self, round_: fedfair.Decision({}, columns={"score": 1}), "a column score of its own"),
+    ],
+)
+def test_a_strategy_cannot_spoil_the_results_unnoticed(rule, message):
+    with pytest.raises(fedfair.RunError, match=message):
+        fedfair.run(strategy=type("Meddler", (fedfair.Strategy,), {"decide": rule}), **SMALL)
+
+
 def test_objects_serve_as_they_are_and_clients_hold_exactly_their_lists():
     class Lazy(fedfair.Client):
         def report(self):

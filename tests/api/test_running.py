@@ -153,3 +153,16 @@ def test_each_model_learns_with_its_defaults(dataset, model, floor, real_data):
     folder = real_data("cifar10") if dataset == "cifar10" else None
     small = {"clients": 2, "examples": 2_000, "rounds": 10 if folder else 3, "eval_every": 0, "standalone": False}
     assert fedfair.run(**small, dataset=dataset, data_dir=folder, model=model).summary["mean"] > floor
+
+
+def test_a_sweep_runs_one_strategy_for_each_value_and_the_caption_gives_the_conditions(command):
+    flags = "--clients 3 --examples 150 --rounds 2 --seeds 1 --set noise.labels=0.5 --set cgsv.memory=0.5"
+    _, output, _ = command(f"compare --strategy fedavg,cgsv --sweep cgsv.beta=0.5,8 {flags} --out sweep")
+    assert "With noise.labels=0.5, cgsv.memory=0.5." in " ".join(output.split())
+    runs = {run.row()["strategy"]: run for run in fedfair.load("sweep").runs}
+    assert list(runs) == ["fedavg", "cgsv beta=0.5", "cgsv beta=8"]
+    alone = fedfair.run(clients=3, examples=150, rounds=2, noise={"labels": 0.5}, cgsv={"beta": 8, "memory": 0.5})
+    assert_frame_equal(alone.clients, runs["cgsv beta=8"].clients)
+    assert len(fedfair.compare(out="sweep", resume=True).runs) == 3
+    with pytest.raises(fedfair.InputError, match=r"--sweep cgsv\.OPTION"):
+        fedfair.compare(strategy="cgsv", sweep="lr=1,2")

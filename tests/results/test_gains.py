@@ -8,7 +8,7 @@ import pytest
 import torch
 from fairlearn.metrics import MetricFrame, selection_rate
 from scipy.stats import sem
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import fedfair
 from fedfair.api.planning import plan_run
@@ -22,11 +22,12 @@ from fedfair.results.scoring import Grade
 SITES = {"dataset": "made-up-loans", "partition": "column:site", "rounds": 4}
 
 
-def cell(name, gains, error=0.001, alone=(0.5, 0.6, 0.7)):
+def cell(name, gains, error=0.001, alone=(0.5, 0.6, 0.7), sizes=None):
     """A cell with one run for each row of `gains`."""
     runs = []
     for seed, row in enumerate(gains):
         clients = pd.DataFrame({"client": list("abc"), "standalone": alone, "gain": row, "gain_error": error})
+        clients["size"] = sizes[seed] if sizes else 1
         clients["score"] = clients.standalone + clients.gain
         figures = {"mean": clients.score.mean(), "pearson": np.corrcoef(alone, clients.score)[0, 1]}
         config = {"strategy": name, "partition": "files", "client": "honest", "seed": seed}
@@ -92,3 +93,30 @@ def test_a_leaver_who_is_no_member_is_refused_with_those_who_are():
     with pytest.raises(fedfair.InputError, match=r"Unknown member 'nobody'.*Choose from"):
         fedfair.run(**SITES, leave="nobody")
     assert not Path("runs").exists()
+
+
+def test_a_loss_is_not_averaged_away_where_each_seed_deals_other_members():
+    gains = [[-0.2, 0.1, 0.1], [0.1, -0.2, 0.1], [0.1, 0.1, -0.3]]
+    assert not cell("rule", gains).harms
+    assert "client c of seed 2 (-30.0 points)" in " ".join(findings([cell("rule", gains, sizes=[1, 2, 3])]))
+
+
+def test_a_rare_outcome_is_found_and_scored_by_balanced_accuracy_without_a_leavers_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"risk": rng.normal(size=3_000), "site": rng.choice(list("abc"), 3_000)})
+    table["ill"] = table.risk + rng.logistic(size=3_000) > 3
+    table.to_csv("ill.csv", index=False)
+    job = {"dataset": "ill.csv", "label": "ill", "partition": "column:site", "strategy": "fedavg", "rounds": 5}
+    run = fedfair.run(**job, leave="a")
+    plan = plan_run(job)
+    data = split(plan.dataset, plan.configs[0])
+    weight, bias = torch.load(next(run.path.glob("models/client-1-*"))).values()
+    y, decided = data.scored.y, (data.scored.x @ weight.numpy().T + bias.numpy()).argmax(axis=1)
+    assert run.summary["metric"] == "balanced-accuracy" and decided[y == 1].mean() > 0.5
+    for ours, rows in [
+        (run.clients.score[1], data.scored_sites >= 0),
+        (run.clients.own_score[1], data.scored_sites == 1),
+        (run.leaving.score[0] - run.leaving.change[0], data.scored_sites != 0),
+    ]:
+        assert ours == pytest.approx(balanced_accuracy_score(y[rows], decided[rows]))
+    assert fedfair.run(**job, balance=False).summary["metric"] == "accuracy"

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from fedfair.config.table import TableSettings
 from fedfair.data.dataset import Examples
 from fedfair.data.tables.encoder import Encoder, OneHot, Scale, encode
-from fedfair.data.tables.loading import TableSource, load_pool
+from fedfair.data.tables.loading import TableSource
+from fedfair.data.tables.pool import load_pool
 from fedfair.data.tables.table import Layout, Table
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.dates import read_dates
 from fedfair.data.tables.numbers import Numbers, read_numbers
+from fedfair.data.tables.scales import marks_of_missing
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import MISSING, counted, listing, name_key, value_key
+from fedfair.data.tables.spelling import MISSING, counted, listing, value_key, words_of
 from fedfair.data.tables.values import Values, read_values
 from fedfair.errors import InputError
 from fedfair.vectors import Floats
@@ -35,6 +36,7 @@ class Column:
     kind: Kind
     cells: pd.Series
     units: Collection[str] = ()
+    marks: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def read_column(source: Source, name: str, settings: TableSettings, forced: Kind
     if kind == "category":
         return _as_category(source, name, read_values(source.frame[name], missing))
     numbers = read_measures(source, name, kind, settings)
+    if marks := tuple(marks_of_missing(numbers.values) if kind == "number" and not forced else ()):
+        numbers.values[np.isin(numbers.values, marks)] = np.nan
     present = numbers.values[~np.isnan(numbers.values)]
     if forced and not len(present) and numbers.unreadable.any():
         raise InputError(
@@ -71,9 +75,10 @@ def read_column(source: Source, name: str, settings: TableSettings, forced: Kind
     remarks += [f"in {unit}" for unit in numbers.units - {"%"}] + numbers.remarks
     if absent := len(numbers.values) - len(present):
         remarks.append(f"{absent:,} missing")
+    remarks += [f"{mark:.0f} counts as missing" for mark in marks]
     if numbers.unreadable.any():
         remarks.append(f"among them {describe_unreadable(source, name, numbers)}")
-    return Column(f"{name}: {'; '.join(remarks)}.", kind, pd.Series(numbers.values, copy=False), numbers.units)
+    return Column(f"{name}: {'; '.join(remarks)}.", kind, pd.Series(numbers.values, copy=False), numbers.units, marks)
 
 
 def read_measures(source: Source, name: str, kind: Kind, settings: TableSettings) -> Numbers:
@@ -110,8 +115,8 @@ def _apparent_kind(sample: Source, name: str, missing: Collection[str]) -> Kind 
         return "category"
     if pd.api.types.is_datetime64_any_dtype(cells):
         return "date"
-    named_id = _ID_NAME.search(_words(name))
-    if not (named_id or _CODE_NAME.search(_words(name)) or _is_zero_padded(cells)):
+    named_id = _ID_NAME.search(words_of(name))
+    if not (named_id or _CODE_NAME.search(words_of(name)) or _is_zero_padded(cells)):
         if _mostly_read(read_numbers(sample, name, missing, strict=False)):
             return "number"
         if _mostly_read(read_dates(sample, name, missing, None, strict=False)):
@@ -145,7 +150,7 @@ def _is_serial(source: Source, name: str, values: Floats) -> bool:
             return False
     # Rows may have been taken out, or shuffled.
     counts_rows = (np.diff(in_file) == 1).mean() > 0.8 or np.ptp(in_file) < 1.1 * len(in_file)
-    return bool(counts_rows or _SERIAL_NAME.search(_words(name)))
+    return bool(counts_rows or _SERIAL_NAME.search(words_of(name)))
 
 
 def _as_category(source: Source, name: str, values: Values) -> Column | LeftOut:
@@ -160,10 +165,6 @@ def _as_category(source: Source, name: str, values: Values) -> Column | LeftOut:
         remarks.append(f"--set numbers={name!r} reads it as numbers")
     cells = pd.Categorical.from_codes(values.codes, pd.Index(values.names, dtype="str"))
     return Column(f"{name}: {'; '.join(remarks)}.", "category", pd.Series(cells))
-
-
-def _words(name: str) -> str:
-    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def _overrule(name: str) -> str:

@@ -1,26 +1,16 @@
-"""The columns that a model sees: chosen for a table, and read again for its pool."""
-
-from dataclasses import replace
-
-import numpy as np
-import pandas as pd
+"""The columns that a model sees."""
 
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.columns import (
     Column,
     Kind,
     LeftOut,
-    describe_unreadable,
-    missing_markers,
     read_column,
-    read_measures,
 )
 from fedfair.data.tables.groups import Grouping
-from fedfair.data.tables.numbers import check_units
+from fedfair.data.tables.leaks import how_it_leaks
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import find_columns, listing
-from fedfair.data.tables.table import Table
-from fedfair.data.tables.values import Finder, read_values, recode
 from fedfair.errors import InputError
 from fedfair.vectors import Ints
 
@@ -46,39 +36,26 @@ def read_features(
     return kept
 
 
-def describe_giveaways(features: pd.DataFrame, labels: Ints) -> list[str]:
-    """Warnings on columns that settle the label by themselves: they were likely recorded after it."""
-    if len(labels) < 30:  # so few rows may line up by chance
-        return []
-    return [
-        f"{name} gives the label away in every row. If it is known only after the outcome, --drop it."
-        for name, cells in features.items()
-        if _settles(cells[:200], labels[:200]) and _settles(cells, labels)
-    ]
-
-
-def read_like(rows: Source, name: str, like: Table, settings: TableSettings, notes: list[str]) -> pd.Series:
-    """A pool's column, with the kind, unit and category codes that it has in `like`."""
-    if (kind := like.layout.kinds[name]) != "category":
-        numbers = read_measures(rows, name, kind, settings)
-        units = like.layout.units[name]
-        above_one = numbers.above_one or ("%" not in units and bool((like.features[name].abs() > 1).any()))
-        both = replace(numbers, units={*numbers.units, *units}, above_one=above_one)
-        check_units(both, f"Between the table and the pool, {name}")
-        if numbers.unreadable.any():
-            fault = describe_unreadable(rows, name, numbers)
-            if numbers.unreadable.mean() > 0.5:
-                raise InputError(f"{name} is a {kind} in the table, but the pool has {fault}. Correct them.")
-            notes.append(f"{name}: {fault}, counted as missing.")
-        return pd.Series(numbers.values)
-    values = read_values(rows.frame[name], missing_markers(settings))
-    known = tuple(like.features[name].cat.categories)
-    finder = Finder(known)
-    if new := tuple(value for value in values.names if finder.get(value) < 0):
-        notes.append(f"{name}: the pool has values that the table lacks ({listing(new)}).")
-    places = {value: len(known) + index for index, value in enumerate(new)}
-    codes = recode(values.codes, [places.get(value, finder.get(value)) for value in values.names])
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(known + new, dtype="str")))
+def without_leaks(
+    columns: dict[str, Column],
+    rows: Source,
+    labels: Ints,
+    settings: TableSettings,
+    notes: list[str],
+    cautions: list[str],
+) -> dict[str, Column]:
+    """Those of `columns` that do not give the label away, or that the user keeps. With no other, all stay."""
+    # A sensitive column that settles the label shows the very bias that is to be measured.
+    wanted = [name for names in (settings.keep, settings.sensitive) for name in find_columns(names, rows.frame, "keep")]
+    ways = {name: how_it_leaks(column.cells, labels, rows) for name, column in columns.items() if name not in wanted}
+    leaks = {name: way for name, way in ways.items() if way}
+    if len(leaks) == len(columns):
+        cautions.append(f"{listing(leaks)} may have been recorded after the outcome, as it gives the label away.")
+        return columns
+    for name, way in leaks.items():
+        notes.remove(columns[name].note)
+        cautions.append(f"{name} was left out, as {way}. If it is known before the outcome, add --keep {name!r}.")
+    return {name: column for name, column in columns.items() if name not in leaks}
 
 
 def _forced_kinds(columns: list[str], grouping: Grouping | None, settings: TableSettings) -> dict[str, Kind]:
@@ -90,12 +67,3 @@ def _forced_kinds(columns: list[str], grouping: Grouping | None, settings: Table
     for attribute in grouping.attributes if grouping else ():
         asked.setdefault(attribute.column, "number" if attribute.threshold else "category")
     return asked
-
-
-def _settles(cells: pd.Series, labels: Ints) -> bool:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        codes = cells.cat.codes.to_numpy().astype(np.int64)
-        values = len(pd.unique(codes))
-        return len(pd.unique(codes * (labels.max() + 1) + labels)) == values <= len(labels) / 5
-    ranges = cells.groupby(labels).agg(["min", "max"]).sort_values("min").to_numpy()
-    return bool(cells.notna().all() and (ranges[1:, 0] > ranges[:-1, 1]).all())

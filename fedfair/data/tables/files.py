@@ -35,7 +35,7 @@ def read_file(path: Path, settings: TableSettings, expected: Sequence[str], note
             return read_frame(_read_parquet(path), path.name, settings, expected, notes)
         usual: Decimal | None = None
         if suffix in WORKBOOK:
-            grid = _read_workbook(path, settings.sheet, expected, notes)
+            grid = _read_workbook(path, settings, expected, notes)
         else:
             grid, separator = read_grid(path, settings.encoding, notes)
             usual = "point" if separator == "," else None
@@ -45,7 +45,7 @@ def read_file(path: Path, settings: TableSettings, expected: Sequence[str], note
         ) from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the file.") from error
-    frame = find_table(grid, path.name, expected, notes)
+    frame = _renamed(find_table(grid, path.name, [*expected, *settings.renames], notes), path.name, settings)
     return Source.of(frame, Origin(path.name, settings.decimal or shown_decimal(frame) or usual))
 
 
@@ -61,7 +61,7 @@ def read_frame(
     for column in frame.columns:
         if pd.api.types.is_object_dtype(frame[column]) or isinstance(frame[column].dtype, pd.ArrowDtype):
             frame[column] = _flat(frame[column])
-    frame = without_empty_rows(frame)
+    frame = _renamed(without_empty_rows(frame), name, settings)
     return Source.of(frame, Origin(name, settings.decimal or shown_decimal(frame) or "point"))
 
 
@@ -71,6 +71,16 @@ def check_bytes(name: str, size: int, most: int = MOST_BYTES) -> None:
             f"{name} takes {size / 1e6:,.0f} MB, and the limit is {most / 1e6:,.0f} MB. "
             "Use a sample of its rows, or save it as Parquet."
         )
+
+
+def _renamed(frame: pd.DataFrame, name: str, settings: TableSettings) -> pd.DataFrame:
+    """`frame`, with the setting `rename` applied to those of its columns that it names."""
+    for old, new in settings.renames.items():
+        if (column := match_column(old, frame.columns)) is not None:
+            if match_column(new, frame.columns) not in (None, column):
+                raise InputError(f"{name} has both {old} and {new}, so one cannot be renamed the other. Remove one.")
+            frame = frame.rename(columns={column: new})
+    return frame
 
 
 def _flat(cells: pd.Series) -> pd.Series:
@@ -90,16 +100,16 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return frame
 
 
-def _read_workbook(path: Path, sheet: str | None, expected: Sequence[str], notes: list[str]) -> pd.DataFrame:
+def _read_workbook(path: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="calamine") as book:
         names = [str(name) for name in book.sheet_names]
-        if sheet is not None:
+        if (sheet := settings.sheet) is not None:
             if match_column(sheet, names) is None:
                 raise InputError(f"{path.name} has no sheet {sheet!r}. Choose from: {listing(names, 40)}.")
             names = [find_column(sheet, names, "sheet")]
         grids = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in names}
     filled = [name for name in names if not grids[name].empty] or names
-    chosen = [name for name in filled if _has_header(grids[name], expected)] if len(filled) > 1 else filled
+    chosen = [name for name in filled if _has_header(grids[name], expected, settings)] if len(filled) > 1 else filled
     if len(chosen) != 1:
         raise InputError(
             f"{path.name} has several sheets that could be the table: {listing(chosen or filled, 40)}. "
@@ -112,7 +122,8 @@ def _read_workbook(path: Path, sheet: str | None, expected: Sequence[str], notes
     return grid.fillna("").set_axis(pd.RangeIndex(1, len(grid) + 1))
 
 
-def _has_header(grid: pd.DataFrame, expected: Sequence[str]) -> bool:
+def _has_header(grid: pd.DataFrame, expected: Sequence[str], settings: TableSettings) -> bool:
     """Whether one row has most of the `expected` names. A sheet that explains them lists them downwards."""
     keys = set(map(name_key, expected))
-    return any(len(keys.intersection(map(name_key, row))) * 2 > len(keys) for row in grid[:30].to_numpy())
+    others = {name_key(old) for old, new in settings.renames.items() if name_key(new) in keys}
+    return any(len((keys | others) & set(map(name_key, row))) * 2 > len(keys) for row in grid[:30].to_numpy())

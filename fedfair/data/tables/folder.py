@@ -9,10 +9,12 @@ import pandas as pd
 
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.files import SUFFIXES, check_bytes, read_file
-from fedfair.data.tables.source import Source, check_size
+from fedfair.data.tables.source import Source, check_size, is_blank
 from fedfair.data.tables.spelling import listing, match_column, name_key, tidy
 from fedfair.data.tables.values import natural_order
 from fedfair.errors import InputError
+
+_MOST_CAUTIONS = 5
 
 
 def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
@@ -37,6 +39,22 @@ def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], 
         np.repeat(np.arange(len(sites)), [len(frame) for frame in frames]),
         np.concatenate([site.row_numbers for site in sites]),
     )
+
+
+def describe_odd_names(rows: Source, columns: list[str]) -> list[str]:
+    """Cautions on files that lack some of the usual `columns`, and have others that no other file has."""
+    if len(rows.origins) < 2:
+        return []
+    has = (~pd.DataFrame({name: is_blank(rows.frame[name]) for name in columns})).groupby(rows.origin_of_row).any()
+    cautions, files = [], has.sum()
+    for file, own in has.iterrows():
+        odd, lacking = has.columns[own & (files == 1)], has.columns[~own & (2 * files >= len(has))]
+        if len(odd) and len(lacking):
+            cautions.append(
+                f"{rows.origins[file].name} has no {listing(lacking)}, and it alone has {listing(odd)}. "  # type: ignore[call-overload]
+                "Where two names mean one column, join them with --rename OLD=NEW."
+            )
+    return cautions[: 1 if len(has) == 2 else _MOST_CAUTIONS]
 
 
 def site_name(file_name: str) -> str:

@@ -17,6 +17,7 @@ from fedfair.vectors import Ints
 
 MOST_GROUPS = 200
 _MOST_NUMERIC_GROUPS = 12
+_FEWEST_NEW, _MOST_NEW = 10, 0.05
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Grouping:
         columns = []
         for attribute in self.attributes:
             values = _read(source, attribute.column, attribute.threshold, settings, notes)
-            columns.append(values.codes_among(attribute.names))
+            columns.append(own := values.codes_among(attribute.names))
+            _check_same_words(values, own, attribute, source.name)
         codes, members = _intersect(columns)
         known = {member: code for code, member in enumerate(self.members)}
         codes = recode(codes, [known.get(member, -1) for member in members])
@@ -85,6 +87,18 @@ def read_groups(
     sizes = (f"{name} ({count:,})" for name, count in zip(names, Values(codes, names).counts, strict=True))
     notes.append(f"{title}: {'; '.join([f'sensitive, with the groups {listing(sizes)}', *remarks])}.")
     return Grouping(tuple(attributes), tuple(members), names, privileged), codes
+
+
+def _check_same_words(values: Values, codes: Ints, attribute: _Attribute, file: str) -> None:
+    """Many rows of new groups, and none of a known one: most likely, the same groups under other names."""
+    new = (codes < 0) & (values.codes >= 0)
+    unused = [name for code, name in enumerate(attribute.names) if code not in codes]
+    if unused and new.sum() >= max(_FEWEST_NEW, _MOST_NEW * len(codes)):
+        raise InputError(
+            f"{attribute.column} is {listing((values.names[code] for code in np.unique(values.codes[new])), 4)} in "
+            f"{counted(new.sum(), 'row')} of {file}, and never {listing(unused, 4)} as in the table. "
+            "Give the groups the table's names, or remove the rows of new groups."
+        )
 
 
 def _one_each(privileged: tuple[str, ...], columns: Sequence[str]) -> Sequence[str | None]:

@@ -1,5 +1,6 @@
 """The label's classes, and which of them is the good outcome."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,19 @@ from fedfair.config.table import TableSettings
 from fedfair.data.tables.columns import describe_spellings, missing_markers
 from fedfair.data.tables.numbers import read_numbers
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import counted, listing
+from fedfair.data.tables.spelling import counted, listing, match_column, words_of
 from fedfair.data.tables.thresholds import Threshold, threshold_for
 from fedfair.data.tables.values import Finder, Values, is_yes_no, read_values, recode
 from fedfair.errors import InputError
 from fedfair.vectors import Ints
 
 MOST_CLASSES = 100
+_ADVERSE = re.compile(
+    r"\b(default|delinquen|fraud|readmi|churn|attrition|died|dead|death|deceased|mortality|recid|reoffen|rearrest|"
+    r"reject|denied|fail|bad\b|relapse|dropout|drop(ped)? out|bankrupt)"
+)
+"""Labels whose yes nobody wants."""
+_NEGATED = re.compile(r"\b(no|not|non|never|free|without)\b")
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,8 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
         _check_not_continuous(source.sample(column), column, settings)
         values = read_values(source.frame[column], missing_markers(settings))
         _check_class_count(values, column)
-        favourable = _favourable(values.names, column, settings.favourable)
+        _check_one_coding(source, column, settings)
+        favourable = _favourable(values.names, column, settings)
     if len(values.names) == 2 and favourable == 0:
         values, favourable = Values(recode(values.codes, [1, 0]), values.names[::-1], values.respelled), 1
     sizes = (f"{name} ({count:,})" for name, count in zip(values.names, values.counts, strict=True))
@@ -59,12 +67,27 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
     return Label(column, values.names, favourable, threshold), values.codes
 
 
-def _favourable(classes: tuple[str, ...], column: str, given: str | None) -> int | None:
-    if given is not None:
-        return Finder(classes).require(given, f"favourable value of {column}:")
-    if set(classes) == {"-1", "1"}:
-        return classes.index("1")
-    return Finder(classes).get("yes") if is_yes_no(classes) else None
+def _favourable(classes: tuple[str, ...], column: str, settings: TableSettings) -> int | None:
+    if settings.favourable is not None:
+        return Finder(classes).require(settings.favourable, f"favourable value of {column}:")
+    if set(classes) != {"-1", "1"} and not is_yes_no(classes):
+        return None
+    yes = classes.index("1") if "-1" in classes else Finder(classes).get("yes")
+    words = words_of(column)
+    return 1 - yes if settings.sensitive and _ADVERSE.search(words) and not _NEGATED.search(words) else yes
+
+
+def _check_one_coding(source: Source, column: str, settings: TableSettings) -> None:
+    """Beside a site's yes and no, another's 1 and 2 would count as further classes."""
+    if len(source.origins) < 2 or match_column(column, settings.categories):
+        return
+    used = {file.name: read_values(cells, missing_markers(settings)).names for file, cells in source.by_origin(column)}
+    plain = [file for file, names in used.items() if is_yes_no(names)]
+    if plain and (odd := [file for file, names in used.items() if len(names) == 2 and file not in plain]):
+        raise InputError(
+            f"The label {column} is {' or '.join(used[odd[0]])} in {odd[0]}, but {' or '.join(used[plain[0]])} in "
+            f"{plain[0]}. Write it alike in both; or, if these are different classes, use --set categories={column!r}."
+        )
 
 
 def _check_not_continuous(sample: Source, column: str, settings: TableSettings) -> None:

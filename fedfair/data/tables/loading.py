@@ -1,27 +1,28 @@
 """From what the user points at to a `Table`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.features import describe_giveaways, read_features, read_like
+from fedfair.data.tables.features import read_features, without_leaks
 from fedfair.data.tables.files import read_file, read_frame
-from fedfair.data.tables.folder import read_folder, site_name
+from fedfair.data.tables.folder import describe_odd_names, read_folder, site_name
 from fedfair.data.tables.groups import read_groups
-from fedfair.data.tables.labels import read_label
+from fedfair.data.tables.labels import Label, read_label
 from fedfair.data.tables.named import NAMED, SETS
+from fedfair.data.tables.scales import describe_sites_apart
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import counted, find_column, find_columns, listing, match_column
+from fedfair.data.tables.spelling import counted, find_column, find_columns, listing
 from fedfair.data.tables.table import Layout, Table
 from fedfair.data.tables.values import Values, read_values, recode
 from fedfair.errors import InputError, unknown
-from fedfair.vectors import Bools
+from fedfair.vectors import Ints
 
 TableSource = str | Path | pd.DataFrame
+_FEWEST_TICKS = 5
 
 
 def load_table(
@@ -39,7 +40,7 @@ def load_table(
         original = named.read(data_dir, notes)
     else:
         expected = [name for name in (settings.label, *settings.sensitive, site_column) if name]
-        original = _read(source, settings, expected, notes)
+        original = read_source(source, settings, expected, notes)
     rows = named.decoded(original) if named else original
     columns = list(rows.frame.columns)
     if settings.label is None:
@@ -60,7 +61,7 @@ def load_table(
         rows, original = rows.take(placed), original.take(placed)
     label, labels = read_label(rows, label_column, settings, notes)
     if not (labelled := labels >= 0).all():
-        _check_every_file_has_labels(rows, labelled, label_column)
+        _check_empty_labels(rows, labels, label)
         notes.append(f"Left out {counted((~labelled).sum(), 'row')} with no label, first {rows.first(~labelled)}.")
         rows, original = rows.take(labelled), original.take(labelled)
     if sites:
@@ -71,8 +72,13 @@ def load_table(
     if named:
         candidates = named.usable(candidates, [*settings.categories, *settings.numbers], notes)
     kept = read_features(rows, candidates, grouping, settings, notes)
+    cautions = describe_odd_names(rows, list(kept))
+    if not named:
+        kept = without_leaks(kept, rows, labels[labelled], settings, notes, cautions)
     features = pd.DataFrame({name: column.cells for name, column in kept.items()}, copy=False)
-    notes += describe_giveaways(features, labels[labelled])
+    for name in [name for name, column in kept.items() if column.kind == "number" and in_folder]:
+        cautions += describe_sites_apart(name, features[name].to_numpy(), rows)
+    marks = {name: column.marks for name, column in kept.items() if column.marks}
     kinds = {name: column.kind for name, column in kept.items()}
     units = {name: tuple(sorted(column.units)) for name, column in kept.items()}
     return Table(
@@ -87,51 +93,13 @@ def load_table(
         sites=sites.codes if sites else None,
         site_names=sites.names if sites else (),
         notes=tuple(notes),
-        layout=Layout(label, grouping, kinds, units, named.name if named else None),
+        cautions=tuple(cautions),
+        layout=Layout(label, grouping, kinds, units, named.name if named else None, marks),
     )
 
 
-def load_pool(source: TableSource, like: Table, settings: TableSettings) -> Table:
-    """Read new rows with the columns, classes and groups of `like`. What a model does not see may be absent."""
-    notes: list[str] = []
-    layout = like.layout
-    named = SETS.get(layout.named or "")
-    known = list(dict.fromkeys([like.label, *layout.kinds, *like.sensitive]))
-    if named and not isinstance(source, pd.DataFrame) and named.is_raw(Path(source)):
-        original = named.read_raw([Path(source).expanduser()])
-    else:
-        original = _read(source, settings, known, notes)
-    found = {name: match_column(name, original.frame.columns) for name in known}
-    if lacking := [name for name in layout.kinds if found[name] is None]:
-        raise InputError(
-            f"The pool lacks {listing(lacking)}, which the table has. Add to the pool what it lacks, or "
-            f"--drop it. The pool's columns are: {listing(original.frame.columns, 40)}."
-        )
-    cells = {name: original.frame[column] for name, column in found.items() if column is not None}
-    rows = replace(original, frame=pd.DataFrame(cells, copy=False))
-    rows = named.decoded(rows) if named else rows
-    labels = np.full(len(rows.frame), -1, dtype=np.int64)
-    if like.label in cells:
-        labels[:] = layout.label.codes(rows, settings, notes)
-    notes.append(f"The pool has {counted(len(labels), 'row')}, {(labels >= 0).sum():,} with a label.")
-    features = {name: read_like(rows, name, like, settings, notes) for name in layout.kinds}
-    groups = None
-    if layout.grouping:
-        told = all(name in cells for name in like.sensitive)
-        groups = layout.grouping.codes(rows, settings, notes) if told else np.full(len(labels), -1)
-    return replace(
-        like,
-        frame=original.frame,
-        features=pd.DataFrame(features, copy=False),
-        labels=labels,
-        groups=groups,
-        sites=None,
-        site_names=(),
-        notes=tuple(notes),
-    )
-
-
-def _read(source: TableSource, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
+def read_source(source: TableSource, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
+    """The cells of a DataFrame, a folder or a file. `expected` holds column names that help to find a header."""
     if isinstance(source, pd.DataFrame):
         rows = read_frame(source, "the DataFrame", settings, expected, notes)
     elif (path := Path(source).expanduser()).is_dir():
@@ -166,10 +134,16 @@ def _occupied(sites: Values, column: str | None, notes: list[str]) -> Values:
     return Values(recode(sites.codes, np.cumsum(counts > 0) - 1), tuple(sizes))
 
 
-def _check_every_file_has_labels(rows: Source, labelled: Bools, column: str) -> None:
-    labels_in = np.bincount(rows.origin_of_row[labelled], minlength=len(rows.origins))
-    if bare := [origin.name for origin, count in zip(rows.origins, labels_in, strict=True) if not count]:
+def _check_empty_labels(rows: Source, labels: Ints, label: Label) -> None:
+    files = [(origin.name, labels[own]) for origin, own in rows.files()]
+    if bare := [name for name, own in files if (own < 0).all()]:
         raise InputError(
-            f"The label {column} is absent or empty in {listing(bare)}. "
-            "Give its column the same name in every file, or move such files out of the folder."
+            f"The label {label.column} is absent or empty in {listing(bare)}. Give its column the same name in "
+            f"every file, as with --rename OTHER={label.column}, or move such files out of the folder."
         )
+    for name, own in files:
+        if len(used := np.unique(own[own >= 0])) == 1 and min((own < 0).sum(), (own >= 0).sum()) >= _FEWEST_TICKS:
+            raise InputError(
+                f"In {name}, the label {label.column} is either {label.classes[used[0]]} or empty. If empty "
+                "means the other outcome, fill that in. If it means unknown, remove those rows."
+            )

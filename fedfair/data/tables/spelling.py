@@ -35,6 +35,11 @@ def name_key(name: object) -> str:
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", tidy(name).casefold().replace("_", " "))
 
 
+def words_of(name: str) -> str:
+    """A column's name as plain words: customerID gives "customer id"."""
+    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+
 def match_column(name: str, columns: Iterable[str]) -> str | None:
     """The column that `name` means. An exact match wins, since a table may have both x and X."""
     names, key = list(columns), name_key(name)

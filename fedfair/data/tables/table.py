@@ -21,6 +21,8 @@ class Layout:
     kinds: Mapping[str, Kind]
     units: Mapping[str, tuple[str, ...]]
     named: str | None
+    marks: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The numbers, such as -999, that stand for a missing cell."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +47,8 @@ class Table:
     site_names: tuple[str, ...]
     notes: tuple[str, ...]
     """Sentences on what was done with each column, and on the rows that were left out."""
+    cautions: tuple[str, ...] = ()
+    """Sentences on what may be wrong with the files, which a reader must see before any result."""
     layout: Layout = field(kw_only=True)
 
     @property

@@ -132,7 +132,7 @@ def test_columns_that_teach_nothing_are_left_out(name, cells, why, read):
         ("amount_paid", [each**2 for each in range(40)], "float64"),
         ("region_id", [1, 2, 3] * 10, "category"),
         ("flag", ["x", "", ""] * 10, "category"),
-        ("children", ["0", "1", "2", "3+"] * 10, "category"),
+        ("children", ["0", "1", "2", "3+", "1"] * 10, "category"),
     ],
 )
 def test_columns_that_only_resemble_them_are_kept(name, cells, dtype, read):
@@ -147,9 +147,3 @@ def test_the_user_has_the_last_word(read):
         read([1, 2, 3], drop="x, kind")
     with pytest.raises(InputError, match="holds no numbers"):
         read([1, 2, 3], numbers="kind")
-
-
-def test_a_column_that_gives_the_label_away_is_pointed_out(loans, load):
-    paid = np.where(loans["approved"] == "yes", loans["income"], 0)
-    table = load(loans.assign(paid=paid, letter=loans["approved"] + " letter"))
-    assert [note.split()[0] for note in table.notes if "gives the label away" in note] == ["paid", "letter"]

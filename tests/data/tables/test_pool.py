@@ -34,7 +34,7 @@ def test_unknown_labels_and_groups_are_minus_one(loans, table):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: rows.drop(columns="income"), "pool lacks income.*id, site"),
+        (lambda rows: rows.drop(columns="income"), "needs income.*--rename OTHER=income"),
         (lambda rows: rows.assign(approved="maybe"), "'maybe'.*Choose from: yes, no"),
         (lambda rows: rows.assign(income="high"), "income is a number in the table"),
         (lambda rows: rows[:0], "no rows"),
