@@ -61,7 +61,7 @@ class App:
             Shard(member.name, _unseen(member.size), _unseen(0), mean_level(config, member.partition))
             for member in roll_call(grid, config.clients, config.timeout)
         ]
-        rest = layout["inputs"], (), layout["kind"], layout["further_scores"]
+        rest = layout["inputs"], (), layout["kind"], layout["further_scores"], tuple(layout["cautions"])
         data = Split(self._schema, shards, [], validation, scored, None, *rest)
         config = config.model_copy(update={"examples": sum(len(shard.data) for shard in shards)})
         with worker_threads(config.workers) as pool:

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from fedfair.models.fourier import convolve
+
 _BLOCK = 5  # padding, convolution, pooling, tanh, convolution
 
 
@@ -25,7 +27,7 @@ class FusedDigits(nn.Sequential):
         weight = 2 * torch.cat([first.weight.flatten(1).T, first.bias[None]])
         pooled = _PooledSigmoid.apply(_differences(pad(input)[:, 0]), weight)
         maps = pooled.view(len(input), input.shape[2] // 2, -1, first.out_channels).permute(0, 3, 1, 2)
-        output = nn.functional.conv2d(maps, 2 * second.weight, second.bias - second.weight.sum((1, 2, 3)))
+        output = convolve(maps, 2 * second.weight, second.bias - second.weight.sum((1, 2, 3)))
         for layer in layers[_BLOCK:]:
             output = layer(output)
         return output

@@ -11,6 +11,7 @@ from torch import nn
 
 from fedfair.config.recipes import Kind
 from fedfair.errors import InputError
+from fedfair.models.fourier import FourierConv2d
 from fedfair.models.fused import FusedDigits
 from fedfair.models.text import TextCNN
 
@@ -82,7 +83,7 @@ def _cifar_cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
         nn.Conv2d(shape[0], 16, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
-        nn.Conv2d(16, 32, 5),
+        FourierConv2d(16, 32, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
         nn.Flatten(),

@@ -67,7 +67,9 @@ def _batches(turns: Sequence[Turn], schedule: Schedule) -> tuple[Ints, Ints]:
 
 def _stacked(trainer: Trainer, vectors: Sequence[Floats]) -> list[Tensor]:
     parts = torch.split(trainer.on_device(np.array(vectors)), trainer.tensor_sizes, dim=1)
-    return [part.contiguous().view(-1, *shape) for part, shape in zip(parts, trainer.tensor_shapes, strict=True)]
+    tensors = [part.view(len(part), *shape) for part, shape in zip(parts, trainer.tensor_shapes, strict=True)]
+    # A linear layer multiplies by its matrix transposed, and its gradient comes laid out so too.
+    return [each.mT.contiguous().mT if each.ndim == 3 else each.contiguous() for each in tensors]
 
 
 def _rows(tensors: list[Tensor]) -> Floats:

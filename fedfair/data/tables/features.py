@@ -46,7 +46,8 @@ def without_leaks(
 ) -> dict[str, Column]:
     """Those of `columns` that do not give the label away, or that the user keeps. With no other, all stay."""
     # A sensitive column that settles the label shows the very bias that is to be measured.
-    wanted = [name for names in (settings.keep, settings.sensitive) for name in find_columns(names, rows.frame, "keep")]
+    wanted = find_columns(settings.keep, rows.frame.columns, "keep")
+    wanted += find_columns(settings.sensitive, rows.frame.columns, "sensitive")
     ways = {name: how_it_leaks(column.cells, labels, rows) for name, column in columns.items() if name not in wanted}
     leaks = {name: way for name, way in ways.items() if way}
     if len(leaks) == len(columns):
