@@ -33,7 +33,7 @@ def with_flags(model: type[Settings], panels: Mapping[str, str]) -> Callable[[Co
 
         @wraps(command)
         def joining(**given: Any) -> None:
-            """A list's flag may be repeated, and then adds to the list."""
+            # A list's flag may be repeated, and then adds to the list.
             command(**given | {f.name: ",".join(given[f.name]) for f in flags if isinstance(given[f.name], list)})
 
         vars(joining)["__signature__"] = signature(command).replace(parameters=own + flags)

@@ -13,6 +13,8 @@ from fedfair.training.playing import episode_returns, greedy
 from fedfair.training.trainer import Trainer
 from fedfair.vectors import Bools, Floats, Ints, Vector
 
+_VECTOR_WIDTH = 16
+
 
 class Task(ABC):
     """What a model is asked to do. Its score is the mean of its points, and higher is better."""
@@ -59,6 +61,8 @@ class Classifying(Task):
         return len(self.schema.classes)
 
     def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        if reduction == "none" and self.outputs < _VECTOR_WIDTH:  # a batch of clients: vectorise over its many rows
+            return nn.functional.cross_entropy(outputs.T[None], y[None], reduction=reduction)[0]
         return nn.functional.cross_entropy(outputs, y, reduction=reduction)
 
     def points(self, answers: Floats, y: Labels) -> Bools:

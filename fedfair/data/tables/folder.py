@@ -47,11 +47,11 @@ def describe_odd_names(rows: Source, columns: list[str]) -> list[str]:
         return []
     has = (~pd.DataFrame({name: is_blank(rows.frame[name]) for name in columns})).groupby(rows.origin_of_row).any()
     cautions, files = [], has.sum()
-    for file, own in has.iterrows():
+    for (origin, _), own in zip(rows.files(), has.to_numpy(), strict=True):
         odd, lacking = has.columns[own & (files == 1)], has.columns[~own & (2 * files >= len(has))]
         if len(odd) and len(lacking):
             cautions.append(
-                f"{rows.origins[file].name} has no {listing(lacking)}, and it alone has {listing(odd)}. "  # type: ignore[call-overload]
+                f"{origin.name} has no {listing(lacking)}, and it alone has {listing(odd)}. "
                 "Where two names mean one column, join them with --rename OLD=NEW."
             )
     return cautions[: 1 if len(has) == 2 else _MOST_CAUTIONS]

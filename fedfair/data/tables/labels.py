@@ -17,7 +17,7 @@ from fedfair.vectors import Ints
 
 MOST_CLASSES = 100
 _ADVERSE = re.compile(
-    r"\b(default|delinquen|fraud|readmi|churn|attrition|died|dead|death|deceased|mortality|recid|reoffen|rearrest|"
+    r"\b(default|delinquen|fraud|readmi|churn|attrition|died|dead\b|death|deceased|mortality|recid|reoffen|rearrest|"
     r"reject|denied|fail|bad\b|relapse|dropout|drop(ped)? out|bankrupt)"
 )
 """Labels whose yes nobody wants."""
