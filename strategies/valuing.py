@@ -57,13 +57,13 @@ class Valuer:
     def __call__(self, round_: Round, model: Vector, weights: Floats, factors: Floats | None = None) -> Valuation:
         """The values of the round's updates to `model`, each taken at `factors` times its length."""
         options, rng = self._options, self._strategy.rng("orders", round_.number)
-        factors = np.ones(len(weights)) if factors is None else factors
         if self._own is None and self.method != "accuracy":  # in these games a factor is one more weight
-            return shapley_values(round_.updates, weights=weights * factors, method=self.method, seed=rng)
-        updates = scaled(round_.updates, factors)
+            weights = weights if factors is None else weights * factors
+            return shapley_values(round_.updates, weights=weights, method=self.method, seed=rng)
+        updates = round_.updates if factors is None else scaled(round_.updates, factors)
         if self._own is not None:
             told = {"rng": rng, "model": model, "validate": self._strategy.federation.validate}
-            values = np.asarray(self._own(updates, weights.copy(), **told), dtype=np.float64)
+            values = np.asarray(self._own(updates.copy(), weights.copy(), **told), dtype=np.float64)
             if values.shape != weights.shape or not np.isfinite(values).all():
                 raise ValueError(f"the valuation {plugins.short_name(self.method)} must give a finite number a client")
             return Valuation(values, np.zeros_like(values), self.method)

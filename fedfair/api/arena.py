@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from fedfair.api.checking import check_memory
 from fedfair.api.parts import client_class, options_of, strategy_class
 from fedfair.clients.base import Site
@@ -135,6 +133,6 @@ class Arena:
         weights = self.task.weights(data.y)
 
         def score(answers: Floats) -> float:
-            return float(np.average(self.task.points(answers, data.y), weights=weights))
+            return Grade(self.task.points(answers, data.y), {}, weights=weights).score
 
         return Examiner(self._answer, self._pool, data.x, score)

@@ -58,9 +58,15 @@ def export(config: str | Path | None = None, *, out: str | Path | None = None, *
     write_text(app / "fedfair_app.py", _ENTRY)
     write_text(app / "job.toml", tomli_w.dumps(job.to_toml()))
     write_text(app / "pyproject.toml", tomli_w.dumps(_project(folder)))
-    facts: dict[str, Any] = {"schema": asdict(data.schema), "kind": data.kind, "further_scores": data.further_scores}
-    facts |= {"cautions": data.cautions}
-    write_json(app / "layout.json", facts | {"inputs": data.inputs, "names": [shard.name for shard in data.shards]})
+    layout = {
+        "schema": asdict(data.schema),
+        "kind": data.kind,
+        "further_scores": data.further_scores,
+        "cautions": data.cautions,
+        "inputs": data.inputs,
+        "names": [shard.name for shard in data.shards],
+    }
+    write_json(app / "layout.json", layout)
     write_parcel(parcels / "server.npz", validation=data.validation, scored=data.scored)
     for client, shard in enumerate(data.shards):
         write_parcel(parcels / f"node-{client}.npz", data=shard.data, pool=shard.pool)

@@ -93,7 +93,7 @@ def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
         given = {"pool_share": _POOL_SHARE} | given  # for every kind of client, so that all start from the same rows
 
     loaded: dict[str | None, Dataset] = {}
-    plans = []
+    plans, rules = [], _rules(grid)
     for partition in grid.partition or [""]:  # no name: the data's default
         column, is_own = site_column(partition), plugins.is_plugin("partition", partition)
         if grid.partition and partition not in ("files", *PARTITIONS) and not column and not is_own:
@@ -103,7 +103,7 @@ def _plans(given: Mapping[str, Any], grid: Grid) -> list[Plan]:
         dataset = _dealt_by(partition, loaded[column], base) if is_own else loaded[column]
         cell = _with_defaults(given | ({"partition": partition} if partition else {}), dataset)
         for client, seed in product(grid.client, range(base.seed, base.seed + grid.seeds)):
-            cells = [merged(cell, rule | {"client": client, "seed": seed}) for rule in _rules(grid)]
+            cells = [merged(cell, rule | {"client": client, "seed": seed}) for rule in rules]
             plans.append(Plan(dataset, [_complete(each, dataset) for each in cells]))
     return plans
 

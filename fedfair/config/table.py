@@ -21,8 +21,12 @@ def _as_texts(value: Any) -> Any:
     return tuple(map(_as_text, value)) if hasattr(value, "__iter__") else value
 
 
+def _renames(pairs: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(old.strip(), new.strip()) for old, _, new in (pair.partition("=") for pair in pairs)]
+
+
 def _checked_renames(pairs: tuple[str, ...]) -> tuple[str, ...]:
-    if not all(old.strip() and new.strip() for old, _, new in (pair.partition("=") for pair in pairs)):
+    if not all(old and new for old, new in _renames(pairs)):
         raise ValueError("it should be OLD=NEW")
     return pairs
 
@@ -66,4 +70,4 @@ class TableSettings(Settings):
     @property
     def renames(self) -> dict[str, str]:
         """The new name of each old one."""
-        return {old.strip(): new.strip() for old, _, new in (pair.partition("=") for pair in self.rename)}
+        return dict(_renames(self.rename))

@@ -1,6 +1,7 @@
 """What joining did for each client in one run, and how surely: on the shared rows, on its own, and by group."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import nan
 
 import numpy as np
@@ -35,7 +36,7 @@ def gain_columns(split: Split, task: Task, joined: Sequence[Grade], alone: Seque
         if own is not None and own.any():
             weights = task.weights(split.scored.y, own)
             gain, error = paired(after, before, weights)
-            score = float(np.average(after.points, weights=weights))
+            score = replace(after, weights=weights).score
             row |= {"own_rows": int(np.count_nonzero(own)), "own_score": score}
             row |= {"own_gain": gain, "own_gain_error": error}
         rows.append(row)
