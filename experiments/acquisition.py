@@ -20,19 +20,19 @@ from threadpoolctl import threadpool_limits
 
 import fedfair
 from fedfair.acquisition import methods
-from fedfair.acquisition.gaps import gap, tally
+from fedfair.acquisition.clients import InfAcqClient
 from fedfair.acquisition.influence import UNKNOWN, decisions, take_aim
 from fedfair.acquisition.neural import Linearised
 from fedfair.acquisition.outcome import compare
-from fedfair.acquisition.problem import Plan, Problem, Rows
-from fedfair.acquisition.tables import Study, prepare
-from fedfair.clients.acquiring import InfAcqClient
-from fedfair.config.acquire import AcquireSettings
+from fedfair.acquisition.problem import Problem, Purchase, Rows
+from fedfair.acquisition.settings import AcquireSettings
+from fedfair.acquisition.study import Study, prepare
 from fedfair.data.tables import load_table
 from fedfair.errors import unknown
-from fedfair.models.building import build
+from fedfair.metrics.gaps import gap, tally
+from fedfair.metrics.summary import interval
 from fedfair.randomness import generator
-from fedfair.results.metrics import interval
+from fedfair.training.models.building import build
 from fedfair.vectors import Floats, Ints
 
 SEEDS = range(5)
@@ -110,7 +110,7 @@ def tables() -> Iterator[Row]:
 def _acquired(study: Study, **settings: Any) -> Row:
     """The last point of the curve that `fedfair acquire` draws."""
     problem, rows = study.problem, study.held_out
-    plan = replace(study, settings=study.settings.model_copy(update=settings)).plan()
+    plan = replace(study, settings=study.settings.model_copy(update=settings)).purchase()
     models = problem.model, problem.refit(plan.rows, plan.appraisal, problem.model)
     before, after = (decisions(model.probabilities(rows.features)) for model in models)
     return compare(before, after, rows, problem.privileged, problem.metric, study.settings.seed) | {
@@ -143,7 +143,7 @@ def _take(rows: Rows, wanted: Ints) -> Rows:
     return Rows(rows.features[wanted], rows.labels[wanted], rows.groups[wanted])
 
 
-def _held_out_gap(problem: Problem, plan: Plan, rows: Rows) -> float:
+def _held_out_gap(problem: Problem, plan: Purchase, rows: Rows) -> float:
     chances = problem.refit(plan.rows, plan.appraisal, problem.model).probabilities(rows.features)
     return gap(decisions(chances), rows.labels == 1, rows.groups, problem.privileged)
 

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 from fedfair.acquisition import methods
 from fedfair.acquisition.coverage import uncovered_patterns
 from fedfair.acquisition.problem import Problem, Rows
-from fedfair.acquisition.tables import Study, prepare
-from fedfair.config.acquire import AcquireSettings
+from fedfair.acquisition.settings import AcquireSettings
+from fedfair.acquisition.study import Study, prepare
 from fedfair.data.tables import load_table
 from fedfair.randomness import generator
 
@@ -32,7 +32,7 @@ def against_scikit_learn(adult: Study) -> None:
     for solver in ("lbfgs", "newton-cholesky"):
         theirs = cpu_seconds(partial(LogisticRegression(solver=solver, max_iter=1000).fit, *rows[:2]), 7)
         print(f"  one scikit-learn fit by {solver} {theirs:.3f} s; ours takes {ours / theirs:.2f} times that")
-    print(f"  inf-acq with a 10% budget {cpu_seconds(replace(adult, problem=replace(adult.problem)).plan):.2f} s")
+    print(f"  inf-acq with a 10% budget {cpu_seconds(replace(adult, problem=replace(adult.problem)).purchase):.2f} s")
 
 
 def growth(adult: Study) -> None:
@@ -51,7 +51,7 @@ def growth(adult: Study) -> None:
 def deepdiver(name: str, study: Study) -> None:
     attributes, _ = study.attributes()
     found = len(uncovered_patterns(attributes, study.coverage))
-    took = cpu_seconds(replace(study, settings=study.settings.model_copy(update={"method": "deepdiver"})).plan)
+    took = cpu_seconds(replace(study, settings=study.settings.model_copy(update={"method": "deepdiver"})).purchase)
     print(f"deepdiver on {name}, {attributes.shape[1]} attributes, τ {study.coverage}: {found:,} MUPs, {took:.2f} s")
 
 

@@ -22,12 +22,12 @@ import typer
 from torch.utils.flop_counter import FlopCounterMode
 
 from fedfair import shapley_values
-from fedfair.api.planning import plan_run
 from fedfair.data.split import split
 from fedfair.errors import unknown
+from fedfair.simulation.plans import plan_run
 
-from .watching import watched
-from .workloads import WORKLOADS, shard, train
+from .timing.watching import watched
+from .timing.workloads import WORKLOADS, shard, train
 
 Contenders = Mapping[str, list[str]]
 _WARM_UP = 1
@@ -46,7 +46,7 @@ def race(workload: str, contenders: Contenders, rounds: int, repeats: int, least
     memory = dict.fromkeys(contenders, 0)
     for _ in range(repeats):  # taking turns evens out a machine that speeds up or slows down
         for name, (module, *rest) in contenders.items():
-            with watched("-m", f"{__package__}.timed_{module}", workload, str(rounds + _WARM_UP), *rest) as run:
+            with watched("-m", f"{__package__}.timing.timed_{module}", workload, str(rounds + _WARM_UP), *rest) as run:
                 # Flower exits with 0 even when its clients failed, but then this file is missing.
                 ends = json.loads((run.folder / "times.json").read_text())
             seconds[name] += [later - earlier for earlier, later in pairwise(ends[_WARM_UP - 1 :])]
@@ -74,7 +74,10 @@ def against_peers(workload: str, rounds: int, repeats: int, peak: float) -> None
         contenders = {"fedfair, fedavg": ["fedfair", "strategy=fedavg"]}
         if workload == "mnist":
             contenders = {"fedfair, cgsv": ["fedfair", "strategy=cgsv"]}
-            contenders["fedfair, cgsv, the peers' module"] = ["fedfair", f"model={__package__}.workloads:PaperMnist"]
+            contenders["fedfair, cgsv, the peers' module"] = [
+                "fedfair",
+                f"model={__package__}.timing.workloads:PaperMnist",
+            ]
         contenders["Plain loop"] = ["plain", folder]
         if find_spec("ray"):
             contenders["Flower, 1 CPU a client"] = ["flower", folder, "1"]

@@ -15,13 +15,13 @@ import pandas as pd
 from fedfair.errors import unknown
 
 from .make_made_up_loans import make_loans
-from .watching import watched
-from .workloads import made_up
+from .timing.watching import watched
+from .timing.workloads import made_up
 
 # What is left of a command once its imports are done is what the same call costs in Python.
 _TIMED = """
 import atexit, pathlib, time
-import fedfair.api.{module}, fedfair.cli
+import fedfair.{module}.api, fedfair.cli
 began = time.perf_counter()
 atexit.register(lambda: pathlib.Path("seconds").write_text(str(time.perf_counter() - began)))
 fedfair.cli.main()
@@ -45,7 +45,7 @@ FEATURES = {
 LARGEST = {
     "10,000 clients": "run --dataset {data}/rows10.npz --model logistic --clients 10000 --rounds 3 --eval-every 0",
     "10 ResNet-18s": (
-        f"run --model {__package__}.workloads:resnet18 --examples 320 --rounds 2 --no-standalone --eval-every 0 "
+        f"run --model {__package__}.timing.workloads:resnet18 --examples 320 --rounds 2 --no-standalone --eval-every 0 "
         "--set score_on=validation"
     ),
 }
@@ -53,7 +53,7 @@ LARGEST = {
 
 def timed(line: str) -> str:
     """The whole command's seconds, those after its imports, and its peak memory."""
-    module = "acquiring" if line.startswith("acquire") else "running"
+    module = "acquisition" if line.startswith("acquire") else "simulation"
     with watched("-c", _TIMED.format(module=module), *line.split()) as run:
         return f"{run.seconds:.1f} s ({float((run.folder / 'seconds').read_text()):.1f} s), {run.peak / 1e9:.2f} GB"
 

@@ -15,13 +15,13 @@ from pydantic import PositiveInt
 from threadpoolctl import threadpool_limits
 
 from fedfair.acquisition.coverage import uncovered_patterns
-from fedfair.acquisition.gaps import gap
 from fedfair.acquisition.influence import decisions
 from fedfair.acquisition.methods import retrained_falls
-from fedfair.acquisition.problem import Plan, Rows
-from fedfair.acquisition.tables import Study, prepare
-from fedfair.config.acquire import AcquireSettings
+from fedfair.acquisition.problem import Purchase, Rows
+from fedfair.acquisition.settings import AcquireSettings
+from fedfair.acquisition.study import Study, prepare
 from fedfair.data.tables import Table, load_table
+from fedfair.metrics.gaps import gap
 from fedfair.randomness import generator
 
 Figures = dict[str, Any]
@@ -67,7 +67,7 @@ class Acquiring:
             return {
                 "budget": _by_budget(study),
                 "threshold": {str(tau): _at_threshold(study, tau, rows) for tau, rows in options.thresholds},
-                "offline_seconds": cpu_seconds(lambda: replace(timed, problem=replace(timed.problem)).plan(), 3),
+                "offline_seconds": cpu_seconds(lambda: replace(timed, problem=replace(timed.problem)).purchase(), 3),
                 "online_seconds": {str(size): _online_seconds(study, size / 100) for size in SIZES},
             }
 
@@ -76,7 +76,7 @@ def _with(study: Study, **changes: object) -> Study:
     return replace(study, settings=study.settings.model_copy(update=changes))
 
 
-def _outcome(study: Study, plan: Plan, count: int) -> Figures:
+def _outcome(study: Study, plan: Purchase, count: int) -> Figures:
     """What the first `count` rows of a plan do to the held-out rows."""
     problem, (features, labels, groups) = study.problem, study.held_out
     first = np.arange(min(count, len(plan.rows)))
@@ -92,7 +92,7 @@ def _outcome(study: Study, plan: Plan, count: int) -> Figures:
 
 def _by_budget(study: Study) -> Figures:
     """Figure 1. The start of a plan does not depend on the budget, so one plan serves for all."""
-    plan = _with(study, budget=BUDGETS[-1] / 100).plan()
+    plan = _with(study, budget=BUDGETS[-1] / 100).purchase()
     points = {str(share): _outcome(study, plan, share * len(study.train) // 100) for share in BUDGETS}
     before = points["0"]["soft_gap"]
     return {
@@ -103,7 +103,7 @@ def _by_budget(study: Study) -> Figures:
 
 def _at_threshold(study: Study, threshold: int, rows: int) -> Figures:
     """Figure 2 and, for deepdiver, Table 1."""
-    figures = _outcome(study, _with(study, coverage=threshold, budget=rows / len(study.train)).plan(), rows)
+    figures = _outcome(study, _with(study, coverage=threshold, budget=rows / len(study.train)).purchase(), rows)
     if study.settings.method != "deepdiver":
         return figures
     counts = uncovered_patterns(study.attributes()[0], threshold).values()
@@ -129,7 +129,7 @@ def _online_seconds(study: Study, share: float) -> float:
     smaller = replace(study, train=study.train[kept], candidates=study.train[kept], problem=problem)
     smaller = _with(smaller, budget=_ONLINE_BUDGET, coverage=max(1, round(share * study.coverage)))
     _ = problem.model
-    return cpu_seconds(lambda: _outcome(smaller, smaller.plan(), smaller.budget))
+    return cpu_seconds(lambda: _outcome(smaller, smaller.purchase(), smaller.budget))
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:

@@ -4,7 +4,7 @@ import json
 from typing import Any, get_args
 
 from fedfair import Settings, plugins
-from fedfair.config.acquire import AcquireSettings
+from fedfair.acquisition.settings import AcquireSettings
 from fedfair.config.recipes import FROM_THE_DATA
 from fedfair.config.run import RunConfig
 from fedfair.config.table import TableSettings
@@ -26,7 +26,7 @@ def page() -> str:
             sections[name] = kind
     blocks = [_table("run and compare", RunConfig, {*shared, *sections, "options"}), _table("Tables", TableSettings)]
     blocks += [_table("acquire", AcquireSettings, shared)]
-    for family in ("strategy", "client"):
+    for family in ("task", "strategy", "client"):
         sections |= {name: plugins.load(family, name).Options for name in plugins.installed(family)}
     blocks += [_table(name, kind) for name, kind in sections.items() if kind.model_fields]
     return "\n\n".join([_OPENING, *blocks])

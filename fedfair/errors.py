@@ -40,7 +40,7 @@ def described(error: BaseException) -> str:
         last = (own or frames)[-1]
         place = f" ({'/'.join(Path(last.filename).parts[-1 if own else -2 :])}, line {last.lineno})"
     shared = "read-only" in str(error) or isinstance(error, FrozenInstanceError)
-    hint = "; what fedfair hands over is shared, so change a copy: x = x + y, not x += y" * shared
+    hint = "; what fedfair hands over is shared, so change a copy: x = x + y, not x += y" if shared else ""
     return f"{type(error).__name__}: {error}{place}{hint}"
 
 

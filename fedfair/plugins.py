@@ -15,33 +15,36 @@ from zlib import crc32
 from pydantic import create_model
 
 from fedfair.config.base import Settings
+from fedfair.config.sources import gather
 from fedfair.errors import InputError, unknown
 
-Kind = Literal["strategy", "client", "model", "valuation", "dataset", "partition"]
+PluginKind = Literal["strategy", "client", "model", "valuation", "dataset", "partition", "task"]
 Sections = Mapping[str, Mapping[str, Any]]
 FILE_MODULES = "fedfair_plugin_"
 IN_MEMORY = "<python>"
 """The source of a plug-in that has no importable name."""
 _TOLD = ("kind", "vocabulary", "rng", "model", "validate")
 """The parameters that fedfair fills in, for a function that has them."""
+_LISTS = ("strategy", "client", "mix")
+_SINGLE = ("model", "dataset", "valuation", "partition")
 _objects: dict[str, object] = {}
 
 
 @cache
-def installed(kind: Kind) -> dict[str, EntryPoint]:
+def installed(kind: PluginKind) -> dict[str, EntryPoint]:
     """The plug-ins of a kind that have a name, built-in or not."""
     group = "fedfair.strategies" if kind == "strategy" else f"fedfair.{kind}s"
     return {point.name: point for point in sorted(entry_points(group=group), key=lambda point: point.name)}
 
 
-def is_plugin(kind: Kind, spec: str) -> bool:
+def is_plugin(kind: PluginKind, spec: str) -> bool:
     """Whether `spec` names a plug-in, where a setting also takes other names or paths."""
     source, _, name = spec.rpartition(":")
     has_source = source not in ("", "column") and name.isidentifier() and not Path(spec).exists()
     return has_source or spec.endswith(".py") or spec in installed(kind)
 
 
-def load(kind: Kind, spec: str) -> Any:
+def load(kind: PluginKind, spec: str) -> Any:
     """The object that `spec` names."""
     source, colon, name = spec.rpartition(":")
     if not colon:
@@ -87,13 +90,17 @@ def anchored(spec: str, folder: Path = Path()) -> str:
     return f"{(folder / Path(source).expanduser()).resolve()}:{name}" if source.endswith(".py") else spec
 
 
-def options_of(found: Any, spec: str, sections: Sections) -> Settings:
-    """A plug-in's checked settings: a class's `Options`, or a function's keyword-only parameters."""
-    declared: type[Settings] = getattr(found, "Options", Settings) if isinstance(found, type) else Settings
+def declared_options(found: Any) -> type[Settings]:
+    """A class's `Options`, or a function's keyword-only parameters."""
     if isfunction(found):
         parameters = signature(found, eval_str=True).parameters.values()
-        declared = settings_of(p for p in parameters if p.kind == Parameter.KEYWORD_ONLY and p.name not in _TOLD)
-    return declared.parse(sections.get(short_name(spec), {}), short_name(spec))
+        return settings_of(p for p in parameters if p.kind == Parameter.KEYWORD_ONLY and p.name not in _TOLD)
+    return getattr(found, "Options", Settings) if isinstance(found, type) else Settings
+
+
+def options_of(found: Any, spec: str, sections: Sections) -> Settings:
+    """A plug-in's checked settings, from the section that bears its name."""
+    return declared_options(found).parse(sections.get(short_name(spec), {}), short_name(spec))
 
 
 def settings_of(parameters: Iterable[Parameter]) -> type[Settings]:
@@ -105,7 +112,7 @@ def settings_of(parameters: Iterable[Parameter]) -> type[Settings]:
     return create_model("Options", __base__=Settings, **fields) if fields else Settings
 
 
-def bound(kind: Kind, spec: str, sections: Sections) -> Callable[..., Any]:
+def bound(kind: PluginKind, spec: str, sections: Sections) -> Callable[..., Any]:
     """The function that `spec` names, with its options filled in. Other keywords reach it only if it has them."""
     found = load(kind, spec)
     if not callable(found):
@@ -125,3 +132,30 @@ def _run_file(path: Path, _modified: int) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def given_settings(config: str | Path | None, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A TOML file's settings, with `keywords` over them. Each Python object gives way to a name for it."""
+    return gather(config, _named(keywords, {}))
+
+
+def _named(settings: Mapping[str, Any], seen: dict[str, object]) -> dict[str, Any]:
+    def spec(kind: str, found: object) -> object:
+        if isinstance(found, str | Path | int | float | None):
+            return found
+        if seen.setdefault(name := spec_of(kind, found), found) is not found:
+            called = short_name(name)
+            raise InputError(f"Two plug-ins are called {called}. Give each its own name of letters, digits and _.")
+        return name
+
+    named: dict[str, Any] = {}
+    for key, value in settings.items():
+        kind = key.rpartition(".")[2]
+        several = isinstance(value, list | tuple)
+        if kind == "partition" and several and all(isinstance(each, str) or callable(each) for each in value):
+            named[key] = [spec(kind, each) for each in value]
+        elif kind in _LISTS or kind in _SINGLE:
+            named[key] = [spec(kind, each) for each in value] if several and kind in _LISTS else spec(kind, value)
+        else:
+            named[key] = _named(value, seen) if isinstance(value, Mapping) else value
+    return named

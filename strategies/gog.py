@@ -27,8 +27,7 @@ class GoG(Strategy):
     options: Options
 
     def setup(self) -> None:
-        self.count = quota(self.options.fraction, self.clients)
-        self.valuer = Valuer(self, "accuracy", self.count)
+        self.valuer = Valuer(self, "accuracy", quota(self.options.fraction, self.clients))
         self.model = self.federation.initial
         self.relevance = np.full(self.clients, 1 / self.clients)
         self.drawn = self._draw(1)
@@ -55,4 +54,4 @@ class GoG(Strategy):
         )
 
     def _draw(self, number: int) -> Ints:
-        return draw(self.relevance, self.count, self.rng("draw", number))
+        return draw(self.relevance, self.federation.members, self.options.fraction, self.rng("draw", number))

@@ -32,8 +32,8 @@ class IAFL(Strategy):
         options, count, rng = self.options, len(round_.clients), self.rng("peers", round_.number)
         self.examples[round_.clients] += round_.sizes
         contributions = np.array(options.contributions or self.examples)
-        relative = contributions / (contributions.max() or 1)
-        shares = relative ** (1 - options.kappa)
+        relative = contributions / (contributions[self.federation.members].max() or 1)
+        shares = np.minimum(relative, 1) ** (1 - options.kappa)
 
         rewards = {}
         everyone = Add(round_.updates.mean(axis=0))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -19,6 +19,10 @@ class LengthOptions(Settings):
     """Γ, the length that every update is scaled to; or each round's median length."""
     gamma_decay: bool = True
     """Let Γ decay with the learning rate, so that the models settle."""
+
+    @classmethod
+    def defaults_for(cls, kind: str, model: str) -> dict[str, Any]:
+        return {"gamma": 0.5} if (kind, model) == ("digits", "cnn") else {}  # the paper's, for its MNIST network
 
     def factors(self, updates: Floats, decay: float) -> Floats:
         """What gives each update the length Γ, once the learning rate has fallen to `decay` times its first value."""

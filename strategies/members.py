@@ -11,9 +11,10 @@ def quota(fraction: float, clients: int) -> int:
     return max(1, int(fraction * clients + 1e-9))
 
 
-def draw(logits: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Draw by softmax(`logits`) without replacement. Gumbel noise does that even where the softmax underflows."""
-    return np.argsort(-(logits + rng.gumbel(size=len(logits))))[:count]
+def draw(logits: Floats, members: Ints, fraction: float, rng: np.random.Generator) -> Ints:
+    """Draw a `fraction` of `members` by softmax(`logits`). Gumbel noise does that even where the softmax underflows."""
+    keys = logits + rng.gumbel(size=len(logits))
+    return members[np.argsort(-keys[members])[: quota(fraction, len(members))]]
 
 
 def spread(values: ArrayLike, members: Ints, clients: int, absent: float = np.nan) -> Floats:

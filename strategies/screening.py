@@ -48,7 +48,7 @@ class Screen:
 
         # Where most clients fail, it is the test that fails, not they.
         heard = self.cleared[round_.clients]
-        if heard.all() or self.cleared.mean() < 0.5:
+        if heard.all() or self.cleared[self._strategy.federation.members].mean() < 0.5:
             return round_
         self._note(round_)
         return replace(round_, updates=round_.updates * heard[:, None], sizes=round_.sizes * heard)

@@ -11,7 +11,7 @@ from fedfair import Decision, Replace, Round, Strategy
 from fedfair.valuation import capping, settled_p_value
 from fedfair.vectors import Ints
 
-from .members import draw, quota, spread
+from .members import draw, spread
 from .screening import Screen, ScreenOptions
 from .valuing import AccuracyOptions, Valuer
 
@@ -100,4 +100,4 @@ class Sync(Strategy):
         return Decision(rewards, self.psi, shares=rho / rho.max(), columns={"rho": rho})
 
     def _draw(self, number: int) -> Ints:
-        return draw(self.psi / self.beta, quota(self.options.fraction, self.clients), self.rng("draw", number))
+        return draw(self.psi / self.beta, self.federation.members, self.options.fraction, self.rng("draw", number))

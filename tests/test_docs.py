@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fedfair.api import planning
 from fedfair.experiments import reference
+from fedfair.simulation import plans as planning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +39,7 @@ def small(monkeypatch):
 
     monkeypatch.setattr(planning, "_plans", shrunk)
     monkeypatch.setattr("fedfair.data.split._MOST_VALIDATION", 200)
-    monkeypatch.setattr("fedfair.results.reports.figure", lambda draw: "")
+    monkeypatch.setattr("fedfair.reports.html.figure", lambda draw: "")
     shutil.copytree(ROOT / "examples", "examples")
     loans = pd.read_csv(files("fedfair.data.bundled") / "made_up_loans.csv")
     loans = loans.rename(columns={"site": "branch"}).assign(notes="none")
@@ -67,7 +67,7 @@ def test_a_page_runs_from_top_to_bottom(page, small, command, real_data, monkeyp
                 if words[0] == "reproduce":
                     words += ["--seeds", "1"]
                 if is_real := words[0] == "reproduce" and not words[1].endswith(".toml"):
-                    patch.setattr("fedfair.api.preset_jobs.Job.run", lambda *_: None)
+                    patch.setattr("fedfair.reproduction.jobs.Job.run", lambda *_: None)
                 for folder in ["MNIST"] if is_real else [REAL_DATA[word] for word in words if word in REAL_DATA]:
                     patch.setenv("FEDFAIR_DATA", str(real_data(folder)))
                 status, _, error = command(shlex.join(words))

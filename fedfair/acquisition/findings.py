@@ -1,29 +1,29 @@
-"""A plan in the user's terms: their rows and columns, their groups' names, and what to be careful of."""
+"""A purchase in the user's terms: their rows and columns, their groups' names, and what to be careful of."""
 
 import numpy as np
 import pandas as pd
 
 from fedfair.acquisition.description import describe
-from fedfair.acquisition.gaps import SMALLEST_GROUP, tally, widest
 from fedfair.acquisition.influence import UNKNOWN
-from fedfair.acquisition.problem import Plan
-from fedfair.acquisition.tables import Study
+from fedfair.acquisition.problem import Purchase
+from fedfair.acquisition.study import Study
 from fedfair.data.tables.spelling import counted, listing
+from fedfair.metrics.gaps import SMALLEST_GROUP, tally, widest
 from fedfair.vectors import Floats, Ints
 
 
-def ranked_rows(study: Study, plan: Plan) -> pd.DataFrame:
+def ranked_rows(study: Study, purchase: Purchase) -> pd.DataFrame:
     """The rows to acquire, in order: our few columns, then the user's own."""
-    places = study.candidates[plan.rows]
+    places = study.candidates[purchase.rows]
     original = study.source.frame.iloc[places].reset_index(drop=True)
     ours = {
         "rank": np.arange(1, len(places) + 1),
         "row": places + 1,
-        "estimated_effect": plan.appraisal.falls,
+        "estimated_effect": purchase.appraisal.falls,
     }
-    if (conditional := _conditional_labels(study, plan)).max(initial=UNKNOWN) != UNKNOWN:
+    if (conditional := _conditional_labels(study, purchase)).max(initial=UNKNOWN) != UNKNOWN:
         ours["keep_if_label"] = np.array([*_outcomes(study), ""])[conditional]
-        ours["chance_kept"] = plan.appraisal.chances
+        ours["chance_kept"] = purchase.appraisal.chances
     for name in list(ours):
         free = name
         while free in original.columns:
@@ -32,7 +32,7 @@ def ranked_rows(study: Study, plan: Plan) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(ours), original], axis="columns")
 
 
-def kinds_of_rows(study: Study, plan: Plan) -> list[str]:
+def kinds_of_rows(study: Study, purchase: Purchase) -> list[str]:
     """Sentences on the rows to collect, by group and label."""
     table, pool = study.table, study.problem.pool
     column = table.sensitive[0] if len(table.sensitive) == 1 else "the group"
@@ -47,24 +47,24 @@ def kinds_of_rows(study: Study, plan: Plan) -> list[str]:
     features = study.source.features.iloc[study.candidates].copy(deep=False)
     for name in table.dates:
         features[name] = pd.to_datetime(features[name], unit="D").dt.floor("D")
-    return describe(features, kinds, names, plan.rows)
+    return describe(features, kinds, names, purchase.rows)
 
 
-def cautions(study: Study, plan: Plan, before: Floats, after: Floats) -> list[str]:
+def cautions(study: Study, purchase: Purchase, before: Floats, after: Floats) -> list[str]:
     """What a reader should know before trusting the figures. `before` and `after` are held-out decisions."""
     table, held_out = study.table, study.held_out
     notes = [*table.cautions, *_hidden_by_pooling(study, before, after)]
     if study.source is not table and (repeats := len(study.source.labels) - len(study.candidates)):
         notes.append(f"{counted(repeats, 'row')} of the pool repeated an offer, id and all. Each offer counts once.")
-    if blind := int((study.problem.pool.labels[plan.rows] == UNKNOWN).sum()):
+    if blind := int((study.problem.pool.labels[purchase.rows] == UNKNOWN).sum()):
         notes.append(
             f"With no label yet for {counted(blind, 'acquired row')}, the figures after acquiring are a "
             "forecast. They trust the first model about those labels, and the intervals leave that doubt out."
         )
-    if (_conditional_labels(study, plan) != UNKNOWN).any():
+    if (_conditional_labels(study, purchase) != UNKNOWN).any():
         notes.append(
             "Train on a row that has a keep_if_label only if its label turns out to be that one. "
-            f"Expect to keep about {plan.appraisal.chances.sum():,.0f} of the {len(plan.rows):,}."
+            f"Expect to keep about {purchase.appraisal.chances.sum():,.0f} of the {len(purchase.rows):,}."
         )
     if study.source is not table and _repeats_held_out(study):
         notes.append(
@@ -108,9 +108,9 @@ def _outcomes(study: Study) -> tuple[str, str]:
     return classes[1 - favourable] if len(classes) == 2 else f"anything but {good}", good
 
 
-def _conditional_labels(study: Study, plan: Plan) -> Ints:
+def _conditional_labels(study: Study, purchase: Purchase) -> Ints:
     """The label that each acquired row must turn out to have, or `UNKNOWN` if it is kept in any case."""
-    return np.where(plan.appraisal.chances < 1, plan.appraisal.labels, UNKNOWN).astype(int)
+    return np.where(purchase.appraisal.chances < 1, purchase.appraisal.labels, UNKNOWN).astype(int)
 
 
 def _repeats_held_out(study: Study) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedfair.errors import InputError
 
-Source = str | Path | pd.DataFrame
+FrameOrPath = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Names:
     sensitive: Any
     hidden: tuple[str, ...] = ()
 
-    def pool(self, pool: Any) -> Source:
+    def pool(self, pool: Any) -> FrameOrPath:
         """A pool in the table's layout, from a table or from (features, labels, groups)."""
         if isinstance(pool, str | Path):
             return pool
@@ -37,7 +37,7 @@ class Names:
         return frame
 
 
-def as_source(data: Any, label: Any, sensitive: Any) -> tuple[Source, Names]:
+def as_source(data: Any, label: Any, sensitive: Any) -> tuple[FrameOrPath, Names]:
     """`data` with any arrays of labels and groups joined to it, row by row in order."""
     if isinstance(data, str | Path):
         return data, Names(label, sensitive)

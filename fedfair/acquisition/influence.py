@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from fedfair.acquisition.gaps import Contrast, tally, widest
+from fedfair.metrics.gaps import Contrast, tally, widest
 from fedfair.vectors import Bools, Floats, Ints
 
 UNKNOWN = -1

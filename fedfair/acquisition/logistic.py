@@ -22,7 +22,7 @@ _SETTLED = 1e-5  # of the Newton decrement; the step taken after it roughly squa
 _THINNING = 8
 
 
-class Examples(NamedTuple):
+class WeightedRows(NamedTuple):
     """Rows to fit. A target is the chance of the favourable label, and a weight counts the row."""
 
     features: Floats
@@ -49,7 +49,7 @@ class Logistic:
         return _logits(candidates, cho_solve(self.factor, gradient))
 
 
-def fit(parts: Sequence[Examples], l2: float, start: Floats | None = None) -> Logistic:
+def fit(parts: Sequence[WeightedRows], l2: float, start: Floats | None = None) -> Logistic:
     """The optimum over all of `parts`. A `start` near it saves passes and does not change the answer."""
     parameters = _rough_start(parts, l2) if start is None else start
     step, best = np.zeros_like(parameters), np.inf
@@ -65,17 +65,17 @@ def fit(parts: Sequence[Examples], l2: float, start: Floats | None = None) -> Lo
     raise RunError("The logistic model did not converge. Raise its penalty, as with --set l2=10.")
 
 
-def _rough_start(parts: Sequence[Examples], l2: float) -> Floats:
+def _rough_start(parts: Sequence[WeightedRows], l2: float) -> Floats:
     """On a long table, the optimum of every few rows: Newton's slow first steps then cost little."""
     size = parts[0].features.shape[1] + 1
-    thinned = [Examples(*(column[::_THINNING] for column in part)) for part in parts]
+    thinned = [WeightedRows(*(column[::_THINNING] for column in part)) for part in parts]
     targets = np.concatenate([part.targets for part in thinned])
     if min(targets.sum(), (1 - targets).sum()) < 5 * size:
         return np.zeros(size)
     return fit(thinned, l2).parameters
 
 
-def _derivatives(parts: Sequence[Examples], parameters: Floats, l2: float) -> tuple[float, Floats, Floats]:
+def _derivatives(parts: Sequence[WeightedRows], parameters: Floats, l2: float) -> tuple[float, Floats, Floats]:
     penalty = np.append(np.full(len(parameters) - 1, l2), 0.0)
     loss, gradient, hessian = penalty @ parameters**2 / 2, penalty * parameters, np.diag(penalty)
     for features, targets, weights in parts:

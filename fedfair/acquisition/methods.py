@@ -5,10 +5,10 @@ from math import ceil
 import numpy as np
 
 from fedfair.acquisition.coverage import fill_deficits, uncovered_patterns
-from fedfair.acquisition.gaps import tally
 from fedfair.acquisition.influence import SHARP, UNKNOWN, Aim, Appraisal, best_first, next_batch
-from fedfair.acquisition.problem import Plan, Problem, Stop
+from fedfair.acquisition.problem import Problem, Purchase, Stop
 from fedfair.errors import InputError
+from fedfair.metrics.gaps import tally
 from fedfair.randomness import generator
 from fedfair.vectors import Floats, Ints
 
@@ -20,7 +20,7 @@ _PATIENCE = 10  # batches that fail to narrow the gap
 _STRIDE = 0.4  # the share of the gap that a batch aims to close
 
 
-def inf_acq(problem: Problem, budget: int, tolerance: float = 0.01) -> Plan:
+def inf_acq(problem: Problem, budget: int, tolerance: float = 0.01) -> Purchase:
     """Acquire a small batch, refit and rank again, until the gap in decisions closes or nothing helps."""
     model, aim = problem.model, _first_aim(problem, SHARP)
     rows, worth = np.zeros(0, dtype=np.intp), np.zeros((3, 0))
@@ -43,15 +43,15 @@ def inf_acq(problem: Problem, budget: int, tolerance: float = 0.01) -> Plan:
         if aim.size < narrowest:
             narrowest, kept, idle = aim.size, len(rows), 0
     stop: Stop = "closed" if crossed or narrowest <= tolerance else _why_spent(problem, kept, budget)
-    return Plan(rows[:kept], Appraisal(*worth[:, :kept]), stop)
+    return Purchase(rows[:kept], Appraisal(*worth[:, :kept]), stop)
 
 
-def one_shot(problem: Problem, budget: int) -> Plan:
+def one_shot(problem: Problem, budget: int) -> Purchase:
     """The paper's Algorithm 1: rank once by influence, and spend the whole budget in that order."""
     return _in_order(problem, budget, problem.influence(problem.model, _first_aim(problem)))
 
 
-def retrain(problem: Problem, budget: int) -> Plan:
+def retrain(problem: Problem, budget: int) -> Purchase:
     """As `one_shot`, with each row's effect measured by refitting."""
     refits = len(problem.pool.labels) + np.count_nonzero(problem.pool.labels == UNKNOWN)
     rows, features = problem.train.features.shape
@@ -79,13 +79,13 @@ def retrained_falls(problem: Problem, rows: Ints) -> Floats:
     return falls
 
 
-def at_random(problem: Problem, budget: int, seed: int) -> Plan:
+def at_random(problem: Problem, budget: int, seed: int) -> Purchase:
     """Draw uniformly, without replacement."""
     rows = generator(seed, "random acquisition").permutation(len(problem.pool.labels))[:budget]
     return _whatever_the_label(problem, rows, _why_spent(problem, len(rows), budget))
 
 
-def deepdiver(problem: Problem, budget: int, train: Ints, pool: Ints, threshold: int, seed: int) -> Plan:
+def deepdiver(problem: Problem, budget: int, train: Ints, pool: Ints, threshold: int, seed: int) -> Purchase:
     """Fill the patterns with under `threshold` training rows. `train` and `pool` hold attributes as codes."""
     patterns = uncovered_patterns(train, threshold)
     deficits = {pattern: threshold - count for pattern, count in patterns.items()}
@@ -104,19 +104,19 @@ def _first_aim(problem: Problem, sharpness: float = 1.0) -> Aim:
     return aim
 
 
-def _in_order(problem: Problem, budget: int, by_label: Floats) -> Plan:
+def _in_order(problem: Problem, budget: int, by_label: Floats) -> Purchase:
     appraisal = problem.appraise(by_label)
     rows = best_first(appraisal.falls)[:budget]
-    return Plan(rows, appraisal.take(rows), _why_spent(problem, len(rows), budget))
+    return Purchase(rows, appraisal.take(rows), _why_spent(problem, len(rows), budget))
 
 
-def _whatever_the_label(problem: Problem, rows: Ints, stop: Stop) -> Plan:
+def _whatever_the_label(problem: Problem, rows: Ints, stop: Stop) -> Purchase:
     """A plan that keeps every row it buys; an unknown label enters as the model's belief."""
     labels = problem.pool.labels[rows]
     chances = np.where(labels == UNKNOWN, problem.beliefs[rows], labels)
     by_label = problem.influence(problem.model, _first_aim(problem))[rows]
     falls = np.where(labels == UNKNOWN, 0, np.where(labels == 1, by_label[:, 1], by_label[:, 0]))
-    return Plan(rows, Appraisal(falls, chances, np.ones(len(rows))), stop)
+    return Purchase(rows, Appraisal(falls, chances, np.ones(len(rows))), stop)
 
 
 def _why_spent(problem: Problem, taken: int, budget: int) -> Stop:

@@ -1,13 +1,13 @@
-"""What a plan buys, measured on held-out rows that no method has seen."""
+"""What a purchase buys, measured on held-out rows that no method has seen."""
 
 from math import nan
 
 import numpy as np
 import pandas as pd
 
-from fedfair.acquisition.gaps import METRIC_RATES, Contrast, gap, group_rates, tally, widest
 from fedfair.acquisition.influence import decisions
-from fedfair.acquisition.problem import Plan, Problem, Rows
+from fedfair.acquisition.problem import Problem, Purchase, Rows
+from fedfair.metrics.gaps import METRIC_RATES, Contrast, gap, group_rates, tally, widest
 from fedfair.randomness import generator
 from fedfair.vectors import Floats, Ints
 
@@ -15,7 +15,7 @@ _STEPS = 10
 _RESAMPLES = 2000
 
 
-def hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> tuple[Ints, Ints]:
+def stratified_hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> tuple[Ints, Ints]:
     """Training and held-out row numbers, with each group and label shared between them in proportion."""
     shuffled = generator(seed, "held-out rows").permutation(len(labels))
     ordered = shuffled[np.lexsort((groups[shuffled], labels[shuffled]))]
@@ -23,14 +23,14 @@ def hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> tuple[Ints,
     return np.sort(ordered[~held]), np.sort(ordered[held])
 
 
-def follow(problem: Problem, plan: Plan, held_out: Rows, seed: int) -> tuple[pd.DataFrame, Floats, Floats]:
-    """The figures at evenly spaced points of `plan`, and the held-out decisions before and after it."""
+def follow(problem: Problem, purchase: Purchase, held_out: Rows, seed: int) -> tuple[pd.DataFrame, Floats, Floats]:
+    """The figures at evenly spaced points of `purchase`, and the held-out decisions before and after it."""
     model = problem.model
     before = decisions(model.probabilities(held_out.features))
     points = []
-    for count in np.unique(np.linspace(0, len(plan.rows), _STEPS + 1).round().astype(int)):
+    for count in np.unique(np.linspace(0, len(purchase.rows), _STEPS + 1).round().astype(int)):
         if count:
-            model = problem.refit(plan.rows[:count], plan.appraisal.take(np.arange(count)), model)
+            model = problem.refit(purchase.rows[:count], purchase.appraisal.take(np.arange(count)), model)
         probabilities = model.probabilities(held_out.features)
         soft_gap = gap(probabilities, held_out.labels == 1, held_out.groups, problem.privileged, problem.metric)
         after = decisions(probabilities)

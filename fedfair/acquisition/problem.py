@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fedfair.acquisition.influence import Aim, Appraisal, appraise, falls_by_label, take_aim
-from fedfair.acquisition.logistic import Examples, Logistic, fit
+from fedfair.acquisition.logistic import Logistic, WeightedRows, fit
 from fedfair.vectors import Floats, Ints
 
 Stop = Literal["closed", "budget", "no-row-helps", "pool-empty", "covered"]
@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     groups: Ints
 
 
-class Plan(NamedTuple):
+class Purchase(NamedTuple):
     """Rows of the pool in the order to acquire them, what each was thought worth, and why the list ends."""
 
     rows: Ints
@@ -52,7 +52,7 @@ class Problem:
 
     def refit(self, rows: Ints, appraisal: Appraisal, start: Logistic) -> Logistic:
         """The model after adding `rows` of the pool, each weighted by the chance that it is kept."""
-        added = Examples(self.pool.features[rows], appraisal.labels, appraisal.chances)
+        added = WeightedRows(self.pool.features[rows], appraisal.labels, appraisal.chances)
         return fit([self._examples, added], self.l2, start.parameters)
 
     def aim(self, model: Logistic, sharpness: float = 1.0) -> Aim | None:
@@ -71,6 +71,6 @@ class Problem:
         return appraise(by_label, self.pool.labels, self.beliefs)
 
     @cached_property
-    def _examples(self) -> Examples:
+    def _examples(self) -> WeightedRows:
         features, labels, _ = self.train
-        return Examples(features, labels.astype(float), np.ones(len(labels)))
+        return WeightedRows(features, labels.astype(float), np.ones(len(labels)))

@@ -6,8 +6,11 @@ from typing import Annotated
 import typer
 
 from fedfair import __version__
-from fedfair.cli import acquire, browse, reproduce, simulate
+from fedfair.acquisition.command import acquire
+from fedfair.cli.browse import list_choices, report
 from fedfair.errors import InputError, RunError
+from fedfair.reproduction.command import reproduce
+from fedfair.simulation.command import compare, export, run
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -15,13 +18,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(simulate.run)
-app.command()(simulate.compare)
-app.command()(simulate.export)
-app.command()(acquire.acquire)
-app.command()(reproduce.reproduce)
-app.command()(browse.report)
-app.command("list")(browse.list_choices)
+app.command()(run)
+app.command()(compare)
+app.command()(export)
+app.command()(acquire)
+app.command()(reproduce)
+app.command()(report)
+app.command("list")(list_choices)
 
 
 def _print_version(wanted: bool) -> None:

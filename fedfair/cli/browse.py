@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 import fedfair
-from fedfair.cli.acquire import show_acquisition
-from fedfair.cli.flags import Json
-from fedfair.cli.reproduce import print_choices, show_reproduction
+from fedfair.config.flags import Json
 
 
 def report(
@@ -19,22 +17,15 @@ def report(
     json: Json = False,
 ) -> None:
     """Rebuild a folder's tables and report.html."""
-    from fedfair.cli.display import show
-    from fedfair.results.acquisition import Acquisition
-    from fedfair.results.reproduction_figures import Reproduction
-
-    results = fedfair.report(folder, paper=paper)
-    if isinstance(results, Acquisition):
-        show_acquisition(results, as_json=json)
-    elif isinstance(results, Reproduction):
-        show_reproduction(results, as_json=json)
-    else:
-        show(results, as_json=json)
-        if paper and not json:
-            print(f"Table and figures: {results.path / 'paper'}")
+    result = fedfair.report(folder, paper=paper)
+    result.show(as_json=json)
+    if paper and not json:
+        print(f"Table and figures: {result.path / 'paper'}")
 
 
 def list_choices() -> None:
     """List the strategies, clients, data sets, partitions, models and presets."""
+    from fedfair.reports.terminal import print_choices
+
     for kind, choices in fedfair.available().groupby("kind", sort=False):
         print_choices(str(kind), dict(zip(choices["name"], choices["description"], strict=True)))

@@ -21,6 +21,15 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise cls._explain(error, [section] if section else []) from None
 
+    def to_toml(self) -> dict[str, Any]:
+        """These settings as plain values, which `parse` takes back."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    @classmethod
+    def defaults_for(cls, kind: str, model: str) -> dict[str, Any]:
+        """Hook: the defaults that differ for this kind of data and this model."""
+        return {}
+
     @classmethod
     def _explain(cls, error: ValidationError, path: list[str]) -> InputError:
         fault = error.errors()[0]

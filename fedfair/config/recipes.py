@@ -2,27 +2,18 @@
 
 from typing import Any, Literal
 
-from fedfair.config.sources import merged
+from fedfair.config.run import RunConfig
 
-Kind = Literal["digits", "pictures", "scans", "features", "text", "load", "order-book", "control", "frames"]
+DataKind = Literal["digits", "pictures", "scans", "features", "text", "load", "order-book", "control", "frames"]
 """Grey 28×28 images; other images; MedMNIST; rows of numbers, tables included; sentences; the two time series;
 and games whose states are rows of numbers, or screens."""
 
 FROM_THE_DATA = "model partition clients examples rounds batch_size optimizer lr eval_every balance"
 """The settings whose defaults differ between data sets."""
 _GAME = {"clients": 5, "partition": "uni", "optimizer": "adam"}
-_ATARI = {  # the ICML'23 authors' settings
-    "steps": 2_000, "warm_up": 10_000, "replay": 100_000, "epsilon": 0.1, "exploring": 85,
-    "train_every": 2, "target_every": 2_000, "lookahead": 1, "episodes": 5, "longest": 27_000,
-}  # fmt: skip
 
 
-def _gamma(length: float) -> dict[str, Any]:
-    """Γ, for each rule that scales updates to one length."""
-    return {name: {"gamma": length} for name in ("cgsv", "eci", "dw", "rr", "eu")}
-
-
-_BY_KIND: dict[Kind, dict[str, Any]] = {
+_BY_KIND: dict[DataKind, dict[str, Any]] = {
     "digits": {"model": "cnn", "rounds": 60},
     "pictures": {"model": "cnn", "rounds": 60, "batch_size": 64},
     "scans": {"model": "cnn", "rounds": 20, "clients": 5, "examples": 10_000, "optimizer": "adam", "batch_size": 16},
@@ -30,8 +21,8 @@ _BY_KIND: dict[Kind, dict[str, Any]] = {
     "text": {"model": "cnn", "rounds": 10, "clients": 5, "examples": 8_000, "optimizer": "adam", "batch_size": 128},
     "load": {"model": "mlp", "rounds": 30, "batch_size": 64, "optimizer": "adam"},
     "order-book": {"model": "mlp", "rounds": 30, "batch_size": 64, "optimizer": "adam"},
-    "control": _GAME | {"model": "mlp", "rounds": 20, "batch_size": 128, "rl": {}},
-    "frames": _GAME | {"model": "cnn", "rounds": 600, "lr": 2e-5, "lr_decay": 1.0, "rl": _ATARI},
+    "control": _GAME | {"model": "mlp", "rounds": 20, "batch_size": 128},
+    "frames": _GAME | {"model": "cnn", "rounds": 600, "lr": 2e-5, "lr_decay": 1.0},
 }
 _BY_DATASET: dict[str, dict[str, Any]] = {  # `examples` holds outside streams, and as far as the rows reach
     "mnist-sample": {"model": "mlp", "rounds": 30, "examples": 6_000},
@@ -39,8 +30,8 @@ _BY_DATASET: dict[str, dict[str, Any]] = {  # `examples` holds outside streams, 
     "fashion-mnist": {"examples": 6_000},
     "cifar10": {"examples": 20_000},
 }
-_BY_MODEL: dict[tuple[Kind, str], dict[str, Any]] = {
-    ("digits", "cnn"): {"lr": 0.15, **_gamma(0.5)},
+_BY_MODEL: dict[tuple[DataKind, str], dict[str, Any]] = {
+    ("digits", "cnn"): {"lr": 0.15},
     ("digits", "mlp"): {"lr": 0.1},
     ("digits", "logistic"): {"lr": 0.03},
     ("pictures", "cnn"): {"lr": 0.1},
@@ -59,10 +50,11 @@ _SAFE_RATES = {"sgd": 0.05, "adam": 0.001}
 """For a user's model, and for an optimiser other than the recipe's."""
 
 
-def recipe(dataset: str, kind: Kind, model: str | None, optimizer: str | None = None) -> dict[str, Any]:
-    """The defaults, in TOML shape, for `model` or else for the data's usual one."""
-    defaults = _BY_KIND[kind] | _BY_DATASET.get(dataset, {})
-    usual = defaults.get("optimizer", "sgd")
-    safe = {"lr": _SAFE_RATES[optimizer or usual]}
-    defaults = merged(safe | defaults, _BY_MODEL.get((kind, model or defaults["model"]), {}))
-    return defaults if optimizer in (None, usual) else defaults | safe
+def recipe(config: RunConfig, kind: DataKind) -> dict[str, Any]:
+    """The defaults for the model that `config` names, or else for the data's usual one."""
+    defaults = _BY_KIND[kind] | _BY_DATASET.get(config.dataset, {})
+    chosen = config.with_defaults(defaults)
+    safe = {"lr": _SAFE_RATES[chosen.optimizer]}
+    if chosen.optimizer != defaults.get("optimizer", "sgd"):
+        return defaults | safe
+    return safe | defaults | _BY_MODEL.get((kind, chosen.model), {})

@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator
 
-from fedfair.config.acquire import Budget, GapMetric
 from fedfair.config.base import Settings
-from fedfair.config.rl import RL
-from fedfair.config.table import TableSettings, Texts
+from fedfair.config.table import Budget, GapMetric, TableSettings, Texts
 
 MOST_CLIENTS = 100_000
+DEFAULT_CLIENT = "honest"
 Share = Annotated[float, Field(ge=0, le=1)]
 Level = Share | tuple[Share, ...]
 
@@ -55,7 +54,7 @@ class RunConfig(TableSettings):
     """The reward rule: a name from `fedfair list`, file.py:Class or module:Class."""
     variant: str = ""
     """Words after the strategy's name in tables, such as beta=2. --sweep sets them."""
-    client: str = "honest"
+    client: str = DEFAULT_CLIENT
     """The kind of client: a name from `fedfair list`, file.py:Class or module:Class."""
     mix: Texts = ()
     """The kinds of the first clients, one each, such as free-rider,label-flipper. The rest are of the kind client."""
@@ -128,9 +127,8 @@ class RunConfig(TableSettings):
     stream: Stream = Stream()
     noise: Noise = Noise()
     drift: Drift = Drift()
-    rl: RL | None = None
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
-    """Each strategy's and client's own section, such as [cgsv]."""
+    """Each plug-in's own section, such as [cgsv]."""
 
     @field_validator("dataset", mode="before")
     @classmethod
@@ -146,7 +144,11 @@ class RunConfig(TableSettings):
     def to_toml(self) -> dict[str, Any]:
         """The inverse of `from_toml`."""
         sections = {name: section for name, section in self.options.items() if section}
-        return self.model_dump(mode="json", exclude_none=True) | sections
+        return super().to_toml() | sections
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """These settings, with `defaults` for those that have not been set."""
+        return self.model_copy(update={k: v for k, v in defaults.items() if k not in self.model_fields_set})
 
     @property
     def kinds(self) -> list[str]:

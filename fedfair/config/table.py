@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from fedfair.config.base import Settings
 
@@ -31,6 +31,20 @@ def _checked_renames(pairs: tuple[str, ...]) -> tuple[str, ...]:
     return pairs
 
 
+def _respelled(name: object) -> object:
+    """fairlearn's users type equalized_odds."""
+    return name.replace("_", "-").replace("equalized", "equalised") if isinstance(name, str) else name
+
+
+def _as_share(given: object) -> object:
+    return float(given.strip()[:-1]) / 100 if isinstance(given, str) and given.strip().endswith("%") else given
+
+
+Budget = Annotated[float, Field(ge=0), BeforeValidator(_as_share)]
+GapMetric = Annotated[
+    Literal["demographic-parity", "equal-opportunity", "equalised-odds", "predictive-parity"],
+    BeforeValidator(_respelled),
+]
 Text = Annotated[str | None, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 

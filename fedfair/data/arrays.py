@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfair.config.recipes import Kind
+from fedfair.config.recipes import DataKind
 from fedfair.data.dataset import Dataset, Encoding, Schema
 from fedfair.errors import InputError
-from fedfair.npz import reading_npz
+from fedfair.npy import reading_npz
 from fedfair.vectors import Floats, Ints
 
 Part = tuple[NDArray[Any], NDArray[Any]]
@@ -52,7 +52,7 @@ def from_arrays(parts: Sequence[Part], *, has_test: bool, notes: tuple[str, ...]
         raise InputError(
             f"The labels take {len(classes):,} distinct value(s), and must name 2 to {MOST_CLASSES:,} classes."
         )
-    kind: Kind = "features" if x.ndim == 2 else "digits" if x.shape[1:] == (1, 28, 28) else "pictures"
+    kind: DataKind = "features" if x.ndim == 2 else "digits" if x.shape[1:] == (1, 28, 28) else "pictures"
     return Dataset(
         kind=kind,
         schema=Schema(tuple(map(str, classes))),

@@ -9,10 +9,11 @@ import pandas as pd
 from fedfair import plugins
 from fedfair.config.run import RunConfig
 from fedfair.config.table import TableSettings
-from fedfair.data import games, images, medmnist, series, tables, text
+from fedfair.data import tables
 from fedfair.data.arrays import read_npz
 from fedfair.data.dataset import Dataset, Encoding, Schema
-from fedfair.data.download import data_folder
+from fedfair.data.datasets import images, medmnist, series, text
+from fedfair.data.datasets.download import data_folder
 from fedfair.data.objects import from_object
 from fedfair.data.tables.codebook import Codebook
 from fedfair.errors import InputError, described, unknown
@@ -29,9 +30,8 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
     "hft": series.hft,
 }
 NAMED = {name: read.__doc__ or "" for name, read in _READERS.items()}
-NAMED |= medmnist.NAMED | games.NAMED | tables.NAMED
+NAMED |= medmnist.NAMED | tables.NAMED
 _READERS |= {name: partial(medmnist.read, name) for name in medmnist.NAMED}
-_READERS |= {name: partial(games.read, name) for name in games.NAMED}
 
 
 def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:
@@ -42,7 +42,7 @@ def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:
         if isinstance(found, pd.DataFrame):
             return _from_table(found, config, site_column)
         _check_no_table_settings(config)
-        return from_object(found, plugins.short_name(source))
+        return found if isinstance(found, Dataset) else from_object(found, plugins.short_name(source))
     if source not in NAMED:
         path = Path(source).expanduser()
         if not path.exists():
@@ -63,6 +63,8 @@ def _provided(config: RunConfig) -> object:
     provide = plugins.bound("dataset", config.dataset, config.options)
     try:
         return provide()
+    except InputError:
+        raise
     except Exception as error:  # a user's function may raise anything
         raise InputError(f"The data set {plugins.short_name(config.dataset)} failed: {described(error)}.") from error
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfair.config.recipes import Kind
+from fedfair.config.recipes import DataKind
 from fedfair.vectors import Ints
 
 Inputs = NDArray[Any]
@@ -42,6 +42,9 @@ class Examples:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("x", "y", "groups")))
 
 
+NO_ROWS = Examples(np.empty((0, 0), np.float32), np.empty(0, np.int64), np.empty(0, np.int64))
+
+
 @dataclass(frozen=True)
 class Schema:
     """What the codes in `Examples` mean."""
@@ -58,6 +61,8 @@ class Schema:
     """A regression label y stands for label_mean + label_spread · y."""
     class_weights: tuple[float, ...] = ()
     """Where classes count equally: the weight of one training example of each."""
+    task: str = "classes"
+    """What is learned: classes, regression or rl."""
     game: str = ""
     """The name of the game, where clients play and hold no rows."""
 
@@ -77,7 +82,7 @@ class Encoding:
 class Dataset:
     """A whole data set. It is scaled only once the split says which rows the scaling may see."""
 
-    kind: Kind
+    kind: DataKind
     schema: Schema
     labels: Labels
     fit_encoding: Callable[[Ints], Encoding]

@@ -1,15 +1,16 @@
 """Dividing a data set among the clients, the server's validation set and the test set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
-from fedfair.config.recipes import Kind
+from fedfair.config.recipes import DataKind
 from fedfair.config.run import RunConfig
 from fedfair.data.corruption import corrupted, mean_level
-from fedfair.data.dataset import Dataset, Examples, Schema
+from fedfair.data.dataset import NO_ROWS, Dataset, Examples, Schema
 from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
 from fedfair.errors import InputError
 from fedfair.randomness import generator
@@ -25,10 +26,12 @@ class Shard:
     """One client's rows: those that it trains on, and the pool that it may acquire from."""
 
     name: str
-    data: Examples
-    pool: Examples
+    size: int
+    """Its examples, or the steps that it plays in a round."""
     noise: float
     """The share of its examples that is changed, summed over kinds of noise and averaged over rounds."""
+    data: Examples = NO_ROWS
+    pool: Examples = NO_ROWS
     parts: tuple["Shard", ...] = ()
     """Every client's shard, if this one stands for them all."""
 
@@ -40,23 +43,23 @@ class Shard:
         return stream_slice(data, round_, config.stream.slices) if config.stream.slices else data
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Split:
     """A data set, divided. Clients see their own shard; only the scorer sees `scored` and `clean`."""
 
     schema: Schema
+    kind: DataKind
     shards: list[Shard]
-    clean: list[Examples]
+    clean: Sequence[Examples] = ()
     """Each shard's training rows before corruption; none in a deployment, where the server sees no shard."""
     validation: Examples
     scored: Examples
     """The test set, or the validation set if `score_on` says so."""
-    scored_sites: Ints | None
+    scored_sites: Ints | None = None
     """The client that each scored row came from, where clients are real sites."""
     inputs: dict[str, Any]
-    notes: tuple[str, ...]
-    kind: Kind
     further_scores: bool = False
+    notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
 
     def digest(self, model: Vector) -> str:
@@ -132,12 +135,13 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
     everyone, start = examples(dealt), 0
     shards, clean = [], []
     for client, name in enumerate(names):
-        rows = everyone[start : (start := start + len(shard_rows[client]))]
+        rows = everyone[start : start + len(shard_rows[client])]
+        start += len(rows)
         kept = len(rows) - int(config.pool_share * len(rows))
         clean.append(rows[:kept])
         if not config.drifts:  # else each round corrupts the clean rows to its own level
             rows = corrupted(rows, schema, config, client, 1)
-        shards.append(Shard(name, rows[:kept], rows[kept:], mean_level(config, client)))
+        shards.append(Shard(name, kept, mean_level(config, client), rows[:kept], rows[kept:]))
 
     if repeats := len(dealt) - len(distinct):
         notes += (
@@ -149,8 +153,19 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
     by_site = config.partition not in PARTITIONS and dataset.sites is not None and dataset.sites[scored_rows].min() >= 0
     sites = dataset.sites[scored_rows] if by_site and dataset.sites is not None else None
     inputs = {"shape": scored.x.shape[1:], "classes": schema.classes} | encoding.description
-    facts = notes, dataset.kind, dataset.further_scores, dataset.cautions
-    return Split(schema, shards, clean, validation, scored, sites, inputs, *facts)
+    return Split(
+        schema=schema,
+        kind=dataset.kind,
+        shards=shards,
+        clean=clean,
+        validation=validation,
+        scored=scored,
+        scored_sites=sites,
+        inputs=inputs,
+        further_scores=dataset.further_scores,
+        notes=notes,
+        cautions=dataset.cautions,
+    )
 
 
 def stream_slice(data: Examples, number: int, slices: int) -> Examples:

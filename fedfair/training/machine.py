@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from fedfair.errors import InputError
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _GRACE_SECONDS = 5
 
@@ -40,8 +40,8 @@ class Workers(Executor):
         self._threads.append(thread := Thread(target=self._work, name="fedfair", daemon=True))
         thread.start()
 
-    def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        future: Future[Result] = Future()
+    def submit(self, fn: Callable[..., Output], /, *args: Any, **kwargs: Any) -> Future[Output]:
+        future: Future[Output] = Future()
         self._jobs.put((future, partial(fn, *args, **kwargs)))
         return future
 

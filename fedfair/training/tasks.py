@@ -1,15 +1,18 @@
-"""All that differs between choosing a class, predicting a number and playing a game: the loss and the points."""
+"""Tasks: all that differs between choosing a class, predicting a number and playing a game."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
+from fedfair import plugins
+from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
-from fedfair.data.dataset import Inputs, Labels, Schema
-from fedfair.data.games import GAMES
-from fedfair.training.playing import episode_returns, greedy
+from fedfair.data.checks import fitted_to_rows
+from fedfair.data.dataset import Dataset, Inputs, Labels, Schema
+from fedfair.data.split import Split, split
 from fedfair.training.trainer import Trainer
 from fedfair.vectors import Bools, Floats, Ints, Vector
 
@@ -19,11 +22,35 @@ _VECTOR_WIDTH = 16
 class Task(ABC):
     """What a model is asked to do. Its score is the mean of its points, and higher is better."""
 
-    metric: ClassVar[str]
+    class Options(Settings):
+        """A task's own settings, in the config's section of its name."""
+
+    metric: str
 
     def __init__(self, schema: Schema, config: RunConfig) -> None:
         self.schema = schema
         self.config = config
+
+    @classmethod
+    def complete(cls, config: RunConfig, dataset: Dataset, usual: Mapping[str, Any]) -> RunConfig:
+        """`config` with its defaults filled in. Raises `InputError` if the data cannot serve it."""
+        return fitted_to_rows(config, dataset, usual)
+
+    @classmethod
+    def client_class(cls, kind: type[Any]) -> type[Any]:
+        """A kind of client, made fit to train on this task."""
+        return kind
+
+    def divide(self, dataset: Dataset) -> Split:
+        """Deal the data set to the clients, the server and the scorer."""
+        return split(dataset, self.config)
+
+    def check_network(self, trainer: Trainer) -> None:  # noqa: B027
+        """Raise `InputError` if the network cannot serve this task."""
+
+    def memory(self) -> dict[str, int]:
+        """The bytes that the task needs beside models and data, by what they are for."""
+        return {}
 
     @property
     @abstractmethod
@@ -51,16 +78,31 @@ class Task(ABC):
         return counted
 
 
-class Classifying(Task):
-    """One logit a class, cross-entropy, and a point for each right answer."""
+class Classification(Task):
+    """One logit a class, cross-entropy, and a point for each right answer. Classes may be weighed equally."""
 
-    metric = "accuracy"
+    def __init__(self, schema: Schema, config: RunConfig) -> None:
+        super().__init__(schema, config)
+        self.metric = "balanced-accuracy" if schema.class_weights else "accuracy"
 
     @property
     def outputs(self) -> int:
         return len(self.schema.classes)
 
     def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        if not self.schema.class_weights:
+            return self._cross_entropy(outputs, y, reduction)
+        # Not torch's weighted mean, which divides by each batch's weights, and so favours the common class.
+        losses = self._cross_entropy(outputs, y, "none") * outputs.new_tensor(self.schema.class_weights)[y]
+        return losses.mean() if reduction == "mean" else losses
+
+    def weights(self, y: Labels, counted: Floats | None = None) -> Floats | None:
+        if not self.schema.class_weights:
+            return counted
+        counted = np.ones(len(y)) if counted is None else counted
+        return np.divide(counted, np.bincount(y, counted)[y], out=np.zeros(len(y)), where=counted > 0)
+
+    def _cross_entropy(self, outputs: Tensor, y: Tensor, reduction: str) -> Tensor:
         if reduction == "none" and self.outputs < _VECTOR_WIDTH:  # a batch of clients: vectorise over its many rows
             return nn.functional.cross_entropy(outputs.T[None], y[None], reduction=reduction)[0]
         return nn.functional.cross_entropy(outputs, y, reduction=reduction)
@@ -74,22 +116,7 @@ class Classifying(Task):
         return chosen
 
 
-class Balancing(Classifying):
-    """Classifying in which every class counts equally, however rare it is."""
-
-    metric = "balanced-accuracy"
-
-    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
-        # Not torch's weighted mean, which divides by each batch's weights, and so favours the common class.
-        losses = super().loss(outputs, y, "none") * outputs.new_tensor(self.schema.class_weights)[y]
-        return losses.mean() if reduction == "mean" else losses
-
-    def weights(self, y: Labels, counted: Floats | None = None) -> Floats:
-        counted = np.ones(len(y)) if counted is None else counted
-        return np.divide(counted, np.bincount(y, counted)[y], out=np.zeros(len(y)), where=counted > 0)
-
-
-class Regressing(Task):
+class Regression(Task):
     """One standardised number, squared error, and minus the relative error in the label's own units."""
 
     metric = "neg-mape"
@@ -107,30 +134,7 @@ class Regressing(Task):
         return -np.abs(errors)
 
 
-class Playing(Task):
-    """One value an action. A scored example is an episode's seed, and earns the return of greedy play."""
-
-    metric = "return"
-
-    @property
-    def outputs(self) -> int:
-        return GAMES[self.schema.game].actions
-
-    def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
-        """Huber's loss. A row of `y` holds an action, and the target for its value."""
-        return nn.functional.huber_loss(outputs.gather(1, y[:, :1].long()), y[:, 1:], reduction=reduction)
-
-    def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
-        assert self.config.rl is not None
-        game = GAMES[self.schema.game]
-        return episode_returns(game, greedy(game, trainer, model), x, self.config.rl.longest)
-
-    def points(self, answers: Floats, y: Labels) -> Floats:
-        return answers
-
-
-def task_of(schema: Schema, config: RunConfig) -> Task:
-    """The task that data with this schema sets."""
-    if schema.class_weights:
-        return Balancing(schema, config)
-    return (Playing if schema.game else Classifying if schema.classes else Regressing)(schema, config)
+def task_class(schema: Schema) -> type[Task]:
+    """The task that `schema` states."""
+    kind: type[Task] = plugins.load("task", schema.task)
+    return kind

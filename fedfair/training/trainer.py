@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from fedfair.data.dataset import Examples, Inputs
 from fedfair.training import buffers
-from fedfair.training.adapting import Intercepts, adapt, probe
+from fedfair.training.fast.layout import Intercepts, adapt, probe
+from fedfair.training.fast.reordering import pooling_first
 from fedfair.training.optimiser import Optimiser
-from fedfair.training.reordering import pooling_first
 from fedfair.vectors import Floats, Vector
 
 Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]

@@ -4,10 +4,10 @@ from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 
 from fedfair.acquisition import methods
-from fedfair.acquisition.gaps import METRIC_RATES, gap
 from fedfair.acquisition.influence import UNKNOWN, decisions
 from fedfair.acquisition.problem import Problem
 from fedfair.errors import InputError
+from fedfair.metrics.gaps import METRIC_RATES, gap
 
 
 def gap_after(problem, plan, rows):

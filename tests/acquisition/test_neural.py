@@ -5,9 +5,9 @@ from scipy.stats import spearmanr
 from threadpoolctl import threadpool_limits
 from torch import nn
 
-from fedfair.acquisition.gaps import tally
 from fedfair.acquisition.influence import take_aim
 from fedfair.acquisition.neural import Linearised
+from fedfair.metrics.gaps import tally
 
 
 def network(classes=2):

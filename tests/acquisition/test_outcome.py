@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from scipy.stats import bootstrap
 
 from fedfair.acquisition.description import describe
-from fedfair.acquisition.outcome import compare, hold_out
+from fedfair.acquisition.outcome import compare, stratified_hold_out
 
 
 @given(st.integers(0, 999), st.integers(10, 300), st.floats(0.1, 0.9))
 def test_every_group_and_label_is_held_out_in_proportion(seed, count, share):
     random = np.random.default_rng(seed)
     labels, groups = random.integers(2, size=count), random.integers(-1, 3, size=count)
-    train, held = hold_out(labels, groups, share, seed)
+    train, held = stratified_hold_out(labels, groups, share, seed)
     assert sorted([*train, *held]) == list(range(count))
     strata = 2 * (groups + 1) + labels
     assert np.bincount(strata[held], minlength=8) == pytest.approx(share * np.bincount(strata, minlength=8), abs=1.001)

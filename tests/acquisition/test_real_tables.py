@@ -7,8 +7,8 @@ from scipy.stats import spearmanr
 
 from fedfair.acquisition.coverage import uncovered_patterns
 from fedfair.acquisition.methods import retrained_falls
-from fedfair.acquisition.tables import prepare
-from fedfair.config.acquire import AcquireSettings
+from fedfair.acquisition.settings import AcquireSettings
+from fedfair.acquisition.study import prepare
 from fedfair.data.tables import load_table
 
 

@@ -70,7 +70,7 @@ def test_each_client_and_seed_has_its_own_noise():
 
 def test_a_drifting_shard_and_a_pooled_one_give_each_rounds_noise():
     config = RunConfig(clients=2, rounds=5, drift={"features": 1})
-    shard = Shard("0", CLEAN, CLEAN[:0], 0.0)
+    shard = Shard("0", len(CLEAN), 0.0, CLEAN, CLEAN[:0])
     assert [changed(shard.rows(SCHEMA, config, 1, round_)).mean() for round_ in (1, 3, 5)] == [0, 0.5, 1]
-    pooled = Shard("0", CLEAN, CLEAN[:0], 0.0, parts=(shard, shard)).rows(SCHEMA, config, 0, 5)
+    pooled = Shard("0", len(CLEAN), 0.0, CLEAN, CLEAN[:0], parts=(shard, shard)).rows(SCHEMA, config, 0, 5)
     assert [changed(pooled[start : start + ROWS]).mean() for start in (0, ROWS)] == [0.5, 1]

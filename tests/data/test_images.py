@@ -13,7 +13,7 @@ import pytest
 from torchvision import datasets
 
 from fedfair import InputError
-from fedfair.data import images
+from fedfair.data.datasets import images
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import pytest
 from sklearn.metrics import mean_absolute_percentage_error
 
 import fedfair
-from fedfair.api.planning import plan_run
-from fedfair.data import medmnist, series
+from fedfair.data.datasets import medmnist, series
 from fedfair.data.split import split, stream_slice
-from fedfair.training.tasks import task_of
+from fedfair.simulation.plans import plan_run
+from fedfair.training.tasks import task_class
 
 
 @pytest.fixture
@@ -53,14 +53,14 @@ def test_the_score_is_minus_the_percentage_error_in_megawatts(rising_load):
     data, config = divided()
     schema, y = data.schema, data.scored.y.astype(float)
     true, guessed = (values * schema.label_spread + schema.label_mean for values in (y, 0.9 * y))
-    points = task_of(schema, config).points(0.9 * y[:, None], y)
+    points = task_class(schema)(schema, config).points(0.9 * y[:, None], y)
     assert -points.mean() == pytest.approx(mean_absolute_percentage_error(true, guessed))
 
 
 def test_the_real_load_is_forecast_better_than_by_the_last_hour(real_data):
     settings = {"dataset": "electricity", "data_dir": real_data("electricity")}
     data, config = divided(**settings)
-    naive = task_of(data.schema, config).points(data.scored.x[:, :1], data.scored.y).mean()
+    naive = task_class(data.schema)(data.schema, config).points(data.scored.x[:, :1], data.scored.y).mean()
     assert fedfair.run(**settings, strategy="fedavg", clients=3, rounds=4, standalone=False).summary["mean"] > naive
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 import fedfair
-from fedfair.data import text
 from fedfair.data.dataset import PADDING, UNKNOWN
-from fedfair.models.text import TextCNN
+from fedfair.data.datasets import text
+from fedfair.training.models.text import TextCNN
 
 
 def test_the_vocabulary_comes_from_the_fitted_rows_alone():

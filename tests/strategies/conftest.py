@@ -3,7 +3,7 @@ import pytest
 
 from fedfair import Round
 from fedfair.config.run import RunConfig
-from fedfair.federation import Federation
+from fedfair.federation.round import Federation
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import fedfair
 from fedfair import Round
 from fedfair.config.run import RunConfig
-from fedfair.federation import Federation
+from fedfair.federation.round import Federation
 from fedfair.strategies.assured import Assured
 
 SIZE = 20_000
@@ -85,7 +85,7 @@ def test_its_standalone_models_are_the_baseline_that_others_get():
     played = []
     ours = fedfair.run(strategy="assured", on_round=lambda event: played.append(event.config.strategy), **settings)
     theirs = fedfair.run(strategy="fedavg", **settings)
-    assert played == ["assured"] * 8
+    assert played == ["standalone"] * 8 + ["assured"] * 8
     assert ours.clients["standalone"].equals(theirs.clients["standalone"])
     assert ours.rounds["standalone"].equals(theirs.rounds["standalone"])
 

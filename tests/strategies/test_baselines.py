@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fedfair import InputError
+from fedfair.federation.standalone import Standalone
 from fedfair.strategies.central import Central
 from fedfair.strategies.cffl import CFFL
 from fedfair.strategies.fedavg import FedAvg
@@ -12,7 +13,6 @@ from fedfair.strategies.gog import GoG
 from fedfair.strategies.iafl import IAFL
 from fedfair.strategies.qffl import QFFL
 from fedfair.strategies.shapfed import ShapFed
-from fedfair.strategies.standalone import Standalone
 
 
 def changes(decision):

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import fedfair
-from fedfair.clients import together
+from fedfair.federation import batching as together
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.trainer import Trainer
 

@@ -8,10 +8,10 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector
 
 from fedfair.data.dataset import Examples
-from fedfair.experiments.workloads import PaperMnist
-from fedfair.models.building import build
+from fedfair.experiments.timing.workloads import PaperMnist
+from fedfair.training.evaluator import Evaluator
+from fedfair.training.models.building import build
 from fedfair.training.optimiser import Optimiser
-from fedfair.training.predictions import Examiner
 from fedfair.training.trainer import Fitted, Schedule, Trainer
 
 SHAPE = (1, 28, 28)
@@ -68,7 +68,7 @@ def test_each_distinct_model_is_scored_once():
         return graded[-1]
 
     with ThreadPoolExecutor(2) as pool:
-        examine = Examiner(trainer.logits, pool, np.tile(DATA.x, (60, 1, 1, 1)), grade)
+        examine = Evaluator(trainer.logits, pool, np.tile(DATA.x, (60, 1, 1, 1)), grade)
         assert examine([first, second, first.copy(), first]) == [graded[0], graded[1], graded[0], graded[0]]
         assert examine(np.stack([third, second])) == [graded[2], graded[1]]
     assert graded == pytest.approx(60 * trainer.logits(first, DATA.x).sum() * np.array([1, 2, 3]), rel=1e-3)

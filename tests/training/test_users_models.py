@@ -10,12 +10,12 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector
 
 import fedfair
-from fedfair.api.planning import plan_run
 from fedfair.data.dataset import Examples
 from fedfair.data.split import split
 from fedfair.plugins import load
+from fedfair.simulation.plans import plan_run
+from fedfair.training.fast.reordering import pooling_first
 from fedfair.training.optimiser import Optimiser
-from fedfair.training.reordering import pooling_first
 from fedfair.training.trainer import Fitted, Schedule, Trainer
 
 MODELS = Path(__file__).parents[2] / "examples" / "model.py"

@@ -18,7 +18,7 @@ from fedfair.data.tables.values import Values, read_values
 from fedfair.errors import InputError
 from fedfair.vectors import Floats
 
-Kind = Literal["number", "date", "category"]
+ColumnKind = Literal["number", "date", "category"]
 
 _MOST_UNREADABLE = 0.1
 """The share of cells that may be words in a column that still counts as numbers or dates."""
@@ -33,7 +33,7 @@ class Column:
     """A column's kind and cleaned cells, and the sentence that tells the user."""
 
     note: str
-    kind: Kind
+    kind: ColumnKind
     cells: pd.Series
     units: Collection[str] = ()
     marks: tuple[float, ...] = ()
@@ -48,7 +48,9 @@ def missing_markers(settings: TableSettings) -> frozenset[str]:
     return MISSING | {value_key(marker) for marker in settings.missing}
 
 
-def read_column(source: Source, name: str, settings: TableSettings, forced: Kind | None = None) -> Column | LeftOut:
+def read_column(
+    source: Source, name: str, settings: TableSettings, forced: ColumnKind | None = None
+) -> Column | LeftOut:
     """Decide what `name` holds, unless its kind is `forced`, and read it."""
     missing = missing_markers(settings)
     kind = forced or _apparent_kind(source.sample(name), name, missing)
@@ -81,7 +83,7 @@ def read_column(source: Source, name: str, settings: TableSettings, forced: Kind
     return Column(f"{name}: {'; '.join(remarks)}.", kind, pd.Series(numbers.values, copy=False), numbers.units, marks)
 
 
-def read_measures(source: Source, name: str, kind: Kind, settings: TableSettings) -> Numbers:
+def read_measures(source: Source, name: str, kind: ColumnKind, settings: TableSettings) -> Numbers:
     if kind == "date":
         return read_dates(source, name, missing_markers(settings), settings.day_first)
     return read_numbers(source, name, missing_markers(settings))
@@ -108,7 +110,7 @@ def describe_spellings(source: Source, values: Values) -> list[str]:
     return remarks
 
 
-def _apparent_kind(sample: Source, name: str, missing: Collection[str]) -> Kind | None:
+def _apparent_kind(sample: Source, name: str, missing: Collection[str]) -> ColumnKind | None:
     """The kind that a sample of filled cells suggests, or None for ids and free text."""
     cells = sample.frame[name]
     if cells.empty or isinstance(cells.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(cells):

@@ -3,7 +3,7 @@
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.columns import (
     Column,
-    Kind,
+    ColumnKind,
     LeftOut,
     read_column,
 )
@@ -59,8 +59,8 @@ def without_leaks(
     return {name: column for name, column in columns.items() if name not in leaks}
 
 
-def _forced_kinds(columns: list[str], grouping: Grouping | None, settings: TableSettings) -> dict[str, Kind]:
-    asked: dict[str, Kind] = dict.fromkeys(find_columns(settings.numbers, columns, "numbers"), "number")
+def _forced_kinds(columns: list[str], grouping: Grouping | None, settings: TableSettings) -> dict[str, ColumnKind]:
+    asked: dict[str, ColumnKind] = dict.fromkeys(find_columns(settings.numbers, columns, "numbers"), "number")
     for name in find_columns(settings.categories, columns, "categories"):
         if asked.setdefault(name, "category") != "category":
             raise InputError(f"{name} is in both the numbers and the categories setting. Keep it in one.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from fedfair.config.table import TableSettings
-from fedfair.data.download import data_folder, downloading
+from fedfair.data.datasets.download import data_folder, downloading
 from fedfair.data.tables import german
 from fedfair.data.tables.files import SUFFIXES
 from fedfair.data.tables.source import Origin, Source

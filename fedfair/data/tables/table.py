@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from fedfair.data.tables.columns import Kind
+from fedfair.data.tables.columns import ColumnKind
 from fedfair.data.tables.encoder import Encoder
 from fedfair.data.tables.groups import Grouping
 from fedfair.data.tables.labels import Label
@@ -18,7 +18,7 @@ class Layout:
 
     label: Label
     grouping: Grouping | None
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, ColumnKind]
     units: Mapping[str, tuple[str, ...]]
     named: str | None
     marks: Mapping[str, tuple[float, ...]] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The contenders and workloads of the benchmark."""

@@ -1,1 +1,0 @@
-"""The functions behind the commands, from settings to a results folder."""

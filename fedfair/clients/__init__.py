@@ -1,1 +1,0 @@
-"""The client that users subclass, and the built-in ones."""

@@ -1,0 +1,103 @@
+"""Fitting a run's settings to its data: the defaults that follow from it, and what it cannot serve."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fedfair.config.base import Settings
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Dataset
+from fedfair.data.partitions import BY_SIZE, PARTITIONS
+from fedfair.data.split import hold_out
+from fedfair.errors import InputError
+
+_LOPSIDED = 0.8
+"""Where one class has more of the rows, a model that never finds the others has a fine accuracy."""
+
+
+def fitted_to_rows(config: RunConfig, dataset: Dataset, usual: Mapping[str, Any]) -> RunConfig:
+    """`config` with the defaults that follow from the rows, and then the `usual` ones; checked against the data."""
+    rows = len(train := hold_out(dataset, config).train)
+    defaults = {**usual, "examples": min(rows, usual.get("examples", rows))}
+    if dataset.schema.classes and np.bincount(dataset.labels[train]).max() > _LOPSIDED * rows:
+        defaults["balance"] = True
+    if slices := config.stream.slices:
+        if slices == 1:
+            raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")
+        defaults |= {"examples": rows, "lr_decay": 1.0, "rounds": slices - 1, "eval_every": 1}
+    if dataset.sites is not None and config.with_defaults({"partition": "files"}).partition not in PARTITIONS:
+        defaults |= {"partition": "files", "clients": len(dataset.site_names), "examples": rows}
+    _check_fit(config := config.with_defaults(defaults), dataset, rows)
+    return config
+
+
+def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:
+    """Raise `InputError` unless `config` can run on `dataset`, which has `rows` rows for clients."""
+    _check_partition(config, dataset)
+    _check_counts(config, rows)
+    if config.pool_share and dataset.in_time_order:
+        raise InputError(
+            f"{config.dataset} is a time series, so a pool to acquire from would hold the future. "
+            "Leave out pool_share and acquiring clients."
+        )
+
+
+def _check_partition(config: RunConfig, dataset: Dataset) -> None:
+    partition, by_size = config.partition, " or ".join(BY_SIZE)
+    if partition not in PARTITIONS:
+        if dataset.sites is None:
+            needed = "a folder of tables" if partition == "files" else "a table"
+            raise InputError(
+                f"The partition {partition} needs {needed}, "
+                f"and {config.dataset} is not one. Choose from: {', '.join(PARTITIONS)}."
+            )
+        if config.clients != len(dataset.site_names):
+            raise InputError(f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients.")
+    elif partition not in BY_SIZE:
+        if not dataset.schema.classes:
+            raise InputError(f"The partition {partition} deals by class, and {config.dataset} has none. Use {by_size}.")
+        if dataset.in_time_order and config.stream.slices:
+            raise InputError(
+                f"The partition {partition} cannot keep the slices of {config.dataset} in time order. "
+                f"Use {by_size}, or leave out stream.slices."
+            )
+
+
+def _check_counts(config: RunConfig, rows: int) -> None:
+    examples, slices = config.examples or rows, config.stream.slices
+    if examples > rows:
+        raise InputError(
+            f"{config.dataset} has {rows:,} examples for clients, beside its validation and test rows, "
+            f"not {examples:,}. Lower --examples."
+        )
+    if config.clients > examples:
+        raise InputError(f"{config.clients:,} clients cannot share {examples:,} examples. Lower --clients.")
+    if slices and config.rounds >= slices:
+        raise InputError(
+            f"{config.rounds:,} rounds need {config.rounds + 1:,} slices, as each is scored on the next, and "
+            f"the stream has {slices:,}. Lower --rounds, or raise stream.slices."
+        )
+    if slices > examples:
+        raise InputError(f"{examples:,} examples cannot fill {slices:,} slices. Lower stream.slices.")
+
+
+def check_consistent(config: RunConfig) -> None:
+    """Raise `InputError` if settings contradict each other."""
+    if config.momentum and config.optimizer != "sgd":
+        raise InputError(f"momentum belongs to sgd, not {config.optimizer}. Leave it out, or set optimizer=sgd.")
+    if config.ray_address and config.runtime != "ray":
+        raise InputError("ray_address belongs to the runtime ray. Add --runtime ray, or leave it out.")
+    if len(config.mix) > config.clients:
+        raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
+    check_one_each("noise", config.noise, config.clients, "shares")
+    check_one_each("drift", config.drift, config.clients, "shares")
+
+
+def check_one_each(name: str, section: Settings, clients: int, things: str) -> None:
+    """Raise `InputError` unless each list in `section` has one entry a client."""
+    for key, value in section:
+        if isinstance(value, tuple) and len(value) != clients:
+            raise InputError(
+                f"{name}.{key} lists {len(value)} {things} for {clients} clients. Give one each, or one number."
+            )

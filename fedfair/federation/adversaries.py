@@ -1,0 +1,54 @@
+"""Clients that cheat. The setting `mix` places them among honest ones: see docs/quality.md."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from fedfair.config.base import Settings
+from fedfair.data.dataset import Examples
+from fedfair.federation.client import Client
+from fedfair.vectors import Vector
+
+_LARGEST = 1e30  # float32 overflows soon after
+
+
+class FreeRider(Client):
+    """Trains nothing and uploads noise, yet claims its shard's size."""
+
+    class Options(Settings):
+        scale: float = Field(0.01, ge=0, le=_LARGEST)
+        """Each entry is drawn evenly between minus and plus this; 0 uploads zeros."""
+
+    options: Options
+
+    def update(self, model: Vector) -> Vector:
+        return self.rng.uniform(-self.options.scale, self.options.scale, len(model))
+
+
+class LabelFlipper(Client):
+    """Trains with every label moved on to the next class; in regression, mirrored about the mean."""
+
+    def examples(self) -> Examples:
+        classes = len(self.schema.classes)
+        return replace(self.data, y=(self.data.y + 1) % classes if classes else -self.data.y)
+
+
+class RandomSigns(Client):
+    """Trains honestly, then gives each entry of its update a random sign."""
+
+    def update(self, model: Vector) -> Vector:
+        return np.where(self.rng.random(len(model)) < 0.5, -1, 1) * super().update(model)
+
+
+class Rescaler(Client):
+    """Trains honestly, then multiplies its update."""
+
+    class Options(Settings):
+        factor: float = Field(10.0, ge=-_LARGEST, le=_LARGEST)
+        """The factor; one below 0 pulls the model backwards."""
+
+    options: Options
+
+    def update(self, model: Vector) -> Vector:
+        return self.options.factor * super().update(model)

@@ -1,0 +1,70 @@
+"""A client's side of a round: from a request and its saved state, to a reply and its new state."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fedfair.errors import RunError
+from fedfair.federation.batching import updates_together
+from fedfair.federation.client import Client, Site
+from fedfair.federation.protocol import HELD, Reply, Request
+from fedfair.federation.state import Saved, from_bytes, to_bytes
+from fedfair.vectors import Vector
+
+
+class Assignment(NamedTuple):
+    site: Site
+    request: Request
+    states: Mapping[str, Saved]
+    """By track: the client's state after the round that was last accepted."""
+
+
+def answer(batch: Sequence[Assignment]) -> list[tuple[Reply, dict[str, Saved]]]:
+    """Train one client, or a batch of honest ones that were asked alike. Returns each reply and new state."""
+    asked = batch[0].request
+    replies = [Reply({}) for _ in batch]
+    states: list[dict[str, Saved]] = [{} for _ in batch]
+    for track in asked.models:
+        clients, given, models = zip(*(_restored(assignment, track) for assignment in batch), strict=True)
+        if asked.is_tuning:
+            return [(Reply({HELD: update}), {}) for update in _tuning_updates(clients, models)]
+        for client, model in zip(clients, models, strict=True):
+            client.prepare(model)
+        losses = [c.mean_loss(m) if asked.wants_loss else None for c, m in zip(clients, models, strict=True)]
+        updates = updates_together(clients, models) if len(batch) > 1 else [clients[0].update(models[0])]
+        for place, client in enumerate(clients):
+            if track == HELD:
+                replies[place] = Reply({}, client.count_examples(), losses[place], client.report())
+            replies[place].updates[track] = np.asarray(updates[place], dtype=np.float32)
+            if kept := _state_of(client, given[place]):
+                states[place][track] = to_bytes(kept)
+    return list(zip(replies, states, strict=True))
+
+
+def _tuning_updates(clients: Sequence[Client], models: Sequence[Vector]) -> list[Vector]:
+    if len(clients) > 1:
+        return updates_together(clients, models, epochs=1)
+    return [np.asarray(clients[0].fit(models[0], epochs=1) - models[0], dtype=np.float32)]
+
+
+def _restored(assignment: Assignment, track: str) -> tuple[Client, dict[str, Any], Vector]:
+    """The client as it last was, those of its attributes that are given rather than state, and its model."""
+    site, request, states = assignment
+    client, model = site.kind(site, request.round), request.models[track]
+    if track == HELD:
+        client.instructions = dict(request.instructions)
+    given = dict(vars(client))
+    if not request.accepted:
+        client.setup()
+    elif track in states:
+        vars(client).update(from_bytes(states[track]))
+    return client, given, model if site.kind is Client else model.copy()  # a user's hook may write to it
+
+
+def _state_of(client: Client, given: Mapping[str, Any]) -> dict[str, Any]:
+    for name, value in given.items():
+        if vars(client).get(name) is not value:
+            mend = "Return other rows from examples()" if name == "data" else "Use another name, and set it in setup()"
+            raise RunError(f"self.{name} is set anew in each round, so what a hook assigns to it is lost. {mend}")
+    return {name: value for name, value in vars(client).items() if name not in given}

@@ -1,0 +1,29 @@
+"""What the server asks of a client, and what comes back."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fedfair.vectors import Vector
+
+HELD, ALONE = TRACKS = "model", "alone"
+"""A client trains the model that it holds and, if the strategy asks, one of its own. The two share no state."""
+
+
+class Request(NamedTuple):
+    round: int
+    models: Mapping[str, Vector]
+    """By track."""
+    instructions: Mapping[str, Any]
+    accepted: int
+    """The last round whose reply the server accepted, or 0. The client goes on from its state after that round."""
+    wants_loss: bool = False
+    is_tuning: bool = False
+    """One plain pass over the client's rows, which changes no state."""
+
+
+class Reply(NamedTuple):
+    updates: dict[str, Vector]
+    """By track."""
+    size: int = 0
+    loss: float | None = None
+    report: Mapping[str, float] | None = None

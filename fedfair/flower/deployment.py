@@ -1,0 +1,116 @@
+"""What the server and a node of an exported app do."""
+
+import json
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from flwr.serverapp import ServerApp
+
+from fedfair import plugins
+from fedfair.config.run import RunConfig
+from fedfair.config.sources import read_toml
+from fedfair.data.corruption import mean_level
+from fedfair.data.dataset import Schema
+from fedfair.data.split import Shard, Split
+from fedfair.errors import InputError
+from fedfair.federation.client import Site
+from fedfair.flower.data_files import read_data_file, read_own
+from fedfair.flower.node_app import NodeApp
+from fedfair.flower.nodes import identify_nodes
+from fedfair.simulation.components import relocated
+from fedfair.simulation.progress import Progress
+from fedfair.simulation.runner import Group, Runner
+from fedfair.simulation.setup import Setup, sites_of, trainer_for
+from fedfair.storage.claims import claimed
+from fedfair.storage.files import check_unused
+from fedfair.training.machine import Workers, choose_device, use_one_thread, worker_threads
+from fedfair.training.tasks import task_class
+from fedfair.training.trainer import Trainer
+
+
+def server_app(folder: Path) -> ServerApp:
+    """Return the ServerApp of the exported app in `folder`."""
+    app = ServerApp()
+    app.main()(lambda grid, context: _job(folder).serve(grid, context.run_config))
+    return app
+
+
+def client_app(folder: Path) -> NodeApp:
+    """Return the ClientApp of the exported app in `folder`."""
+    return NodeApp(lambda node, run: _job(folder).site(node, run))
+
+
+class ExportedJob:
+    """The job in an exported app's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        job = RunConfig.from_toml(read_toml(folder / "job.toml"))
+        config = relocated(job, partial(plugins.anchored, folder=folder))
+        self._config = config.model_copy(update={"device": choose_device(config.device)})
+        self._layout = json.loads((folder / "layout.json").read_text(encoding="utf-8"))
+        fields = self._layout["schema"]
+        self._schema = Schema(
+            **fields | {key: tuple(fields[key]) for key in ("classes", "group_names", "class_weights")}
+        )
+        self._task = task_class(self._schema)(self._schema, self._config)
+
+    def site(self, node: Mapping[str, Any], run: Mapping[str, Any]) -> Site:
+        """A node's client. It reads one file: the `data` of its own config or, in a simulation, its exported file."""
+        config, client = self._config, node.get("partition-id")
+        if not isinstance(client, int) or not 0 <= client < config.clients:
+            raise InputError(f"Give this node a --node-config with a partition-id from 0 to {config.clients - 1}.")
+        use_one_thread()
+        path = Path(node.get("data") or Path(run["data"], f"node-{client}.npz")).expanduser()
+        data, pool = read_own(path, self._layout["inputs"], config, client)
+        name = str(node.get("name", self._layout["names"][client]))
+        shard = Shard(name, len(data), mean_level(config, client), data, pool)
+        return sites_of({client: shard}, self._task, self._trainer, config)[0]
+
+    def serve(self, grid: Any, run: Mapping[str, Any]) -> None:
+        """Run the job on Flower's grid, and write a run folder."""
+        config, layout = self._config, self._layout
+        check_unused(out := Path(run["out"]).expanduser())
+        validation, scored = read_data_file(Path(run["data"], "server.npz").expanduser(), "validation", "scored")
+        shards = [
+            Shard(node.name, node.size, mean_level(config, node.client))
+            for node in identify_nodes(grid, config.clients, config.timeout)
+        ]
+        data = Split(
+            schema=self._schema,
+            shards=shards,
+            validation=validation,
+            scored=scored,
+            inputs=layout["inputs"],
+            kind=layout["kind"],
+            further_scores=layout["further_scores"],
+            cautions=tuple(layout["cautions"]),
+        )
+        config = config.model_copy(update={"examples": sum(shard.size for shard in shards)})
+        with worker_threads(config.workers) as pool, claimed(out, "", config.to_toml(), resume=False):
+            runner = Runner([Group({out: config}, partial(_Deployed, data, config, pool, grid))], _log)
+            runner.run()
+            runner.raise_failure()
+        print(f"Report: {out / 'report.html'}")
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        return trainer_for(self._task, self._layout["kind"], tuple(self._layout["inputs"]["shape"]), self._config)
+
+
+_job = cache(ExportedJob)
+
+
+class _Deployed(Setup):
+    def __init__(self, data: Split, config: RunConfig, pool: Workers, grid: Any) -> None:
+        super().__init__(data, config, pool)
+        self._grid = grid
+
+    def grid(self, config: RunConfig, *, pooled: bool = False) -> AbstractContextManager[Any]:
+        return nullcontext(self._grid)
+
+
+def _log(event: Progress) -> None:
+    print(f"{plugins.short_name(event.config.strategy)}: round {event.round}/{event.config.rounds}", flush=True)

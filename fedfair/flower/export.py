@@ -1,0 +1,95 @@
+"""`fedfair.export`: a run as a Flower app, with the data files for its server and nodes. See docs/flower.md."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from fedfair import __version__, plugins
+from fedfair.config.run import RunConfig
+from fedfair.errors import InputError
+from fedfair.flower.data_files import write_data_file
+from fedfair.simulation.api import validated_setup
+from fedfair.simulation.components import relocated, strategy_class
+from fedfair.simulation.plans import plan_run
+from fedfair.storage.files import check_unused, new_folder, write_json, write_text
+from fedfair.training.machine import worker_threads
+
+_ENTRY = """from pathlib import Path
+
+import fedfair.flower
+
+server = fedfair.flower.server_app(Path(__file__).parent)
+client = fedfair.flower.client_app(Path(__file__).parent)
+"""
+
+
+def export(config: str | Path | None = None, *, out: str | Path | None = None, **settings: Any) -> Path:
+    """Write app/ and data/ into `out`, and return it. The arguments are those of `run`."""
+    check_unused(folder := None if out is None else Path(out).expanduser())
+    plan = plan_run(given := plugins.given_settings(config, settings))
+    [job] = plan.configs
+    _check_deployable(job, has_rows=bool(len(plan.dataset.labels)))
+    with worker_threads(1) as pool:
+        data = validated_setup(plan, pool).split
+    files: dict[str, str] = {}
+
+    def packed(spec: str) -> str:
+        source, _, name = spec.rpartition(":")
+        if source == plugins.IN_MEMORY:
+            raise InputError(f"An app cannot hold the Python object {name}. Put it in a file, and give file.py:{name}.")
+        return f"{files.setdefault(source, f'plugin_{len(files)}.py')}:{name}" if source.endswith(".py") else spec
+
+    # Nodes get rows, so the app needs no path to the data, and no code that made or dealt it.
+    names = {key: Path(plugins.short_name(getattr(job, key))).name for key in ("dataset", "partition")}
+    local = {"data_dir": None, "checkpoint_every": 0, "device": given.get("device", "auto")}
+    # A standalone model is one member's data alone, so the server sees it only if the rule or the user asks.
+    local["standalone"] = job.standalone and ("standalone" in given or strategy_class(job.strategy).needs_standalone)
+    job = relocated(job.model_copy(update=names | local), packed)
+
+    folder = new_folder(folder, "export").resolve()
+    (app := folder / "app").mkdir()
+    (data_files := folder / "data").mkdir()
+    for source, name in files.items():
+        shutil.copyfile(source, app / name)
+    write_text(app / "fedfair_app.py", _ENTRY)
+    write_text(app / "job.toml", tomli_w.dumps(job.to_toml()))
+    write_text(app / "pyproject.toml", tomli_w.dumps(_project(folder)))
+    layout = {
+        "schema": asdict(data.schema),
+        "kind": data.kind,
+        "further_scores": data.further_scores,
+        "cautions": data.cautions,
+        "inputs": data.inputs,
+        "names": [shard.name for shard in data.shards],
+    }
+    write_json(app / "layout.json", layout)
+    write_data_file(data_files / "server.npz", validation=data.validation, scored=data.scored)
+    for client, shard in enumerate(data.shards):
+        write_data_file(data_files / f"node-{client}.npz", data=shard.data, pool=shard.pool)
+    return folder
+
+
+def _check_deployable(job: RunConfig, *, has_rows: bool) -> None:
+    for applies, reason in (
+        (not has_rows, "a game has no data files"),
+        (job.stream.slices, "a stream is scored on the clients' next rows, which a server never sees"),
+        (job.leave, "--leave repeats the run without a member"),
+        (strategy_class(job.strategy).pools_data, f"{job.strategy} needs everyone's rows in one place"),
+        (job.runtime != "local", "Flower chooses the runtime of an app"),
+    ):
+        if applies:
+            raise InputError(f"This job cannot be a Flower app: {reason}. Leave that out, or use `fedfair run`.")
+
+
+def _project(folder: Path) -> dict[str, Any]:
+    app = {
+        "publisher": "fedfair",
+        "fab-include": ["*.py", "job.toml", "layout.json"],
+        "components": {"serverapp": "fedfair_app:server", "clientapp": "fedfair_app:client"},
+        "config": {"data": str(folder / "data"), "out": str(folder / "result")},
+    }
+    project = {"name": "fedfair-job", "version": __version__, "description": "A fedfair run", "dependencies": []}
+    return {"project": project, "tool": {"flwr": {"app": app}}}

@@ -1,0 +1,110 @@
+"""Running each message as a Ray task. The nodes' contexts stay in this process, so checkpoints hold them too."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from logging import ERROR
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from flwr.app import Context, Message
+from flwr.clientapp import ClientApp
+
+from fedfair.errors import InputError, RunError, described
+from fedfair.federation.client import Site
+from fedfair.flower.grid import LocalGrid
+from fedfair.flower.node_app import NodeApp
+from fedfair.plugins import FILE_MODULES
+from fedfair.training.machine import Workers, use_one_thread
+
+OFFLINE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # else Ray finds its own address through a public one
+}
+"""What keeps a Ray of one machine from calling out, along with `private_home`."""
+_MOST_TASKS = 256
+_GPU_SHARE = 0.25
+
+
+@contextmanager
+def private_home() -> Iterator[str]:
+    """A home folder for Ray's processes. Without the file in it, they probe for a cloud's metadata service."""
+    with TemporaryDirectory() as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        yield home
+
+
+@contextmanager
+def ray_cluster(address: str | None, cpus: int) -> Iterator[None]:
+    """Join the cluster at `address`, or start one here for the block. A caller's own connection is left alone."""
+    if not find_spec("ray"):
+        raise InputError("--runtime ray needs the extra ray. In fedfair's folder, run: pip install '.[ray]'.")
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with private_home() as home:
+        with patch.dict(os.environ, {} if address else OFFLINE | {"HOME": home}):
+            import ray
+
+            own: dict[str, Any] = {} if address else {"num_cpus": cpus, "include_dashboard": False}
+            try:
+                ray.init(address or "local", logging_level=ERROR, log_to_driver=False, **own)
+            except (ConnectionError, ValueError) as error:
+                raise InputError(f"Cannot reach Ray at {address}: {error} Check ray_address.") from error
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def ray_grid(sites: Sequence[Site]) -> Iterator[LocalGrid]:
+    """A grid whose clients run wherever the cluster has a free core. Sites travel, so no file need be shared."""
+    import ray
+
+    on_gpu = sites[0].trainer.device.type == "cuda"
+    resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+    if resources.get("CPU", 0) < 1 or (on_gpu and not resources.get("GPU")):
+        raise RunError("The Ray cluster has no node that can run a client. Add one, or use --device cpu.")
+    for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
+        ray.cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
+    stored = [ray.put(ray.cloudpickle.dumps(site)) for site in sites]  # type: ignore[no-untyped-call]
+    task = ray.remote(num_cpus=1, num_gpus=_GPU_SHARE if on_gpu else 0, max_retries=0)(_serve)
+    running = set()
+
+    class Remote(ClientApp):
+        def __call__(self, message: Message, context: Context) -> Message:
+            running.add(job := task.remote(stored[int(context.node_config["partition-id"])], message, context))
+            try:
+                reply, after = ray.get(job)
+            except ray.exceptions.RayError as error:
+                raise RunError(f"its Ray worker was lost ({type(error).__name__})") from error
+            finally:
+                running.discard(job)
+            if isinstance(reply, str):
+                raise RunError(reply)
+            context.state.update(after.state)  # not replaced, as a late reply must not undo a newer one
+            return reply
+
+    with Workers(min(int(resources["CPU"]), len(sites), _MOST_TASKS)) as threads:
+        try:
+            yield LocalGrid(Remote(), len(sites), threads)
+        finally:
+            for job in list(running):
+                ray.cancel(job, force=True)
+
+
+def _serve(pickled: bytes, message: Message, context: Context) -> tuple[Message | str, Context]:
+    from ray import cloudpickle
+
+    use_one_thread()
+    site = cloudpickle.loads(pickled)  # as bytes, since the arrays that Ray shares are read-only
+    try:
+        return NodeApp(lambda *_: site)(message, context), context
+    except BaseException as error:
+        return described(error), context

@@ -1,0 +1,1 @@
+"""Scores, gaps, gains, intervals and verdicts."""

@@ -1,0 +1,76 @@
+"""What joining did for each client in one run, and how surely: on the shared rows, on its own, and by group."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import nan
+
+import numpy as np
+import pandas as pd
+
+from fedfair.data.split import Split
+from fedfair.metrics.scores import Evaluation
+from fedfair.training.tasks import Task
+from fedfair.vectors import Floats
+
+
+def paired(after: Evaluation, before: Evaluation, weights: Floats | None = None) -> tuple[float, float]:
+    """The mean change from one model to another on the same rows, and its standard error."""
+    changes = after.points.astype(np.float64) - before.points
+    weights = np.ones(len(changes)) if weights is None else weights
+    if not (rows := np.count_nonzero(weights)):
+        return nan, nan
+    weights = weights / weights.sum()
+    mean = float(weights @ changes)
+    variance = np.square(weights * (changes - mean)).sum() * rows / (rows - 1) if rows > 1 else nan
+    if after.points.dtype == bool:
+        # A few rows that all agree show no spread, yet prove little: allow for one that might not have.
+        variance = np.maximum(variance, np.square(weights).sum() / rows)
+    return mean, float(np.sqrt(variance))
+
+
+def gain_columns(split: Split, task: Task, joined: Sequence[Evaluation], alone: Sequence[Evaluation]) -> pd.DataFrame:
+    """The columns of clients.csv that say how sure each gain is, and what it is on the client's own rows."""
+    rows = []
+    for after, before, own in zip(joined, alone, _own_weights(split), strict=True):
+        row = {"gain_error": paired(after, before, after.weights)[1]}
+        if own is not None and own.any():
+            weights = task.weights(split.scored.y, own)
+            gain, error = paired(after, before, weights)
+            score = replace(after, weights=weights).score
+            row |= {"own_rows": int(np.count_nonzero(own)), "own_score": score}
+            row |= {"own_gain": gain, "own_gain_error": error}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def group_table(split: Split, joined: Sequence[Evaluation], alone: Sequence[Evaluation] | None) -> pd.DataFrame:
+    """groups.csv: each group's accuracy and rate of favourable decisions, on a site's own rows or else on all."""
+    data, names = split.scored, split.schema.group_names
+    lines = []
+    for client, evaluation in enumerate(joined if names else []):
+        own = data.groups >= 0
+        if split.scored_sites is not None:
+            own &= split.scored_sites == client
+        counts = np.bincount(data.groups[own], minlength=len(names))
+        columns = {"client": client, "group": range(len(names)), "rows": counts}
+        for prefix, model in {"": evaluation, **({"standalone_": alone[client]} if alone else {})}.items():
+            for name, hits in (
+                ("score", model.points),
+                ("rate", np.asarray(model.decisions == split.schema.favourable)),
+            ):
+                columns[prefix + name] = np.bincount(data.groups[own], hits[own], len(names)) / np.maximum(counts, 1)
+        lines.append(pd.DataFrame(columns)[counts > 0])
+    return pd.concat(lines, ignore_index=True) if lines else pd.DataFrame()
+
+
+def _own_weights(split: Split) -> Iterator[Floats | None]:
+    """How much each scored row counts as a client's own: a site's own rows, or else rows in its mix of classes."""
+    y, classes = split.scored.y, len(split.schema.classes)
+    held_out = np.bincount(y, minlength=classes) if classes else None
+    for client in range(len(split.shards)):
+        if split.scored_sites is not None:
+            yield (split.scored_sites == client).astype(np.float64)
+        elif held_out is None or not split.clean:
+            yield None
+        else:
+            yield (np.bincount(split.clean[client].y, minlength=classes) / np.maximum(held_out, 1))[y]

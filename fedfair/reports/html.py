@@ -1,0 +1,119 @@
+"""report.html, for a run and for a comparison: the findings, then each member's answers, then the evidence."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import tomli_w
+from matplotlib.axes import Axes
+
+from fedfair.metrics.verdicts import Trials, group_trials
+from fedfair.reports import plots, tables
+from fedfair.reports.cards import Card, cards
+from fedfair.reports.findings import featured, findings, unit_of
+from fedfair.reports.page import figure, write_page
+from fedfair.storage.runs import RunRecord
+
+Picture = tuple[Callable[[Axes], None], str]
+_MOST_LISTED = 1_000
+
+
+@dataclass(frozen=True)
+class Section:
+    """The part of a report on one partition, with one kind of client."""
+
+    heading: str
+    findings: list[str]
+    strategy: str
+    """The strategy that the cards are about."""
+    step: str
+    cards: list[Card]
+    members: int
+    pictures: list[tuple[str, str]]
+    """Each figure's source and caption."""
+
+
+def write_run_report(run: RunRecord) -> None:
+    """One run's report."""
+    [cells] = group_trials([run]).values()
+    unit, pictures = unit_of(cells[0]), _shared_pictures(cells)
+    for column, label, scale, caption in [
+        ("score", unit.axis, unit.level_scale, "Each client's learning curve."),
+        ("value", "value", 1, "Values: what each client was worth in each round."),
+        ("share", "share", 1, "Rewards: each client's share, where 1 is the most that any gets."),
+    ]:
+        if run.rounds[column].notna().any():
+            pictures.append((partial(plots.over_rounds, run=run, column=column, label=label, scale=scale), caption))
+    write_page(
+        run.path / "report.html",
+        "run.html",
+        **_overview([run]),
+        sections=[_section("", cells, pictures)],
+        clients=tables.by_client(run).head(_MOST_LISTED),
+        client_count=len(run.clients),
+        config=tomli_w.dumps(run.config),
+    )
+
+
+def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Mapping[str, str]) -> None:
+    """A comparison's report, with a section for each partition and kind of client."""
+    sections = []
+    for heading, cells in tables.headed(group_trials(runs)).items():
+        pictures = _shared_pictures(cells)
+        if any(cell.figures["pearson"].notna().any() for cell in cells):
+            marks = "A red cross marks a strategy that leaves some member clearly worse off than alone."
+            pictures[:0] = [
+                (
+                    partial(plots.fairness_against_score, cells=cells),
+                    f"Fairness against {unit_of(cells[0]).name}. {marks} A dotted line has no fairness to show, "
+                    "as its members all end alike.",
+                ),
+                (
+                    partial(plots.fairness_against_spread, cells=cells),
+                    "Fairness against equality: further left, members end more alike. Marks are as before.",
+                ),
+            ]
+        sections.append(_section(heading, cells, pictures))
+    write_page(
+        folder / "report.html",
+        "comparison.html",
+        **_overview(runs),
+        sections=sections,
+        failed=[f"{name} is missing. {reason}" for name, reason in failed.items()],
+        folders=[run.path.name for run in runs],
+    )
+
+
+def _section(heading: str, cells: Sequence[Trials], pictures: list[Picture]) -> Section:
+    best = featured(cells)
+    drawn = [(figure(draw), caption) for draw, caption in pictures]
+    step = unit_of(best).step
+    return Section(heading, findings(cells), best.name, step, list(cards(cells)), len(best.members), drawn)
+
+
+def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
+    strategies = dict.fromkeys(run.row()["strategy"] for run in runs)
+    return {
+        "title": f"{', '.join(strategies)} on {tables.data_name(runs)}",
+        "deployed": runs[0].summary["deployed"],
+        "setting": tables.setting(runs),
+        "overall": tables.overall(runs),
+        "further": tables.overall(runs, further=True),
+        "legend": tables.legend(runs),
+        "notes": tables.notes(runs),
+        "cautions": tables.notes(runs, "cautions"),
+    }
+
+
+def _shared_pictures(cells: Sequence[Trials]) -> list[Picture]:
+    first = cells[0].runs[0]
+    pictures: list[Picture] = [
+        (partial(plots.mean_curves, cells=cells), "Learning curves, averaged over clients."),
+        (partial(plots.partition, run=first), f"The partition, with seed {first.config['seed']}."),
+    ]
+    if first.clients["standalone"].notna().any():
+        side = "above" if unit_of(cells[0]).level_scale > 0 else "below"
+        caption = f"Alone against joined. A client {side} the dashed line gained by joining."
+        pictures.insert(0, (partial(plots.against_standalone, cells=cells), caption))
+    return pictures

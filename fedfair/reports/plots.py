@@ -1,0 +1,147 @@
+"""The figures of run and comparison reports. Each draws on the axes that it is given."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fedfair.metrics.summary import interval
+from fedfair.metrics.verdicts import Trials
+from fedfair.reports.findings import unit_of
+from fedfair.storage.runs import RunRecord
+
+_MOST_CLIENTS = 30
+_MOST_NAMED = 12
+_MOST_POINTS = 2_000
+_ALONE = "#7a8294"
+_HARM = "#c0261a"
+
+
+def partition(axes: Axes, run: RunRecord) -> None:
+    """Each client's examples, stacked by class."""
+    counts = run.partition.iloc[_shown(run)].set_index("client")
+    if counts.shape[1] > 20:
+        counts = counts.sum(axis=1).to_frame("all")
+    colours = colormaps["tab10" if counts.shape[1] <= 10 else "tab20"]
+    names, tops = [_short(name) for name in counts.index], counts.cumsum(axis=1).to_numpy()
+    edges = np.arange(len(names) + 1) - 0.5
+    for index in reversed(range(counts.shape[1])):  # one shape a class, drawn far quicker than bars
+        label = _short(str(counts.columns[index]).removeprefix("class "))
+        axes.stairs(tops[:, index], edges, fill=True, color=colours(index), label=label)
+    axes.vlines(edges, 0, tops.max(), color="white", linewidth=2)
+    axes.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 30 else 0)
+    axes.set(xlabel="client", ylabel="examples")
+    _legend(axes, "class")
+
+
+def over_rounds(axes: Axes, run: RunRecord, column: str, label: str, scale: float = 1) -> None:
+    """One line a client for a column of rounds.csv."""
+    by_round = run.rounds[column].to_numpy().reshape(-1, len(run.clients))[:, _shown(run)] * scale
+    taken = np.flatnonzero(~np.isnan(by_round).all(axis=1))
+    taken = taken[_evenly(len(taken), _MOST_POINTS)]
+    names = run.clients["client"].iloc[_shown(run)]
+    colours = colormaps["viridis"](np.linspace(0, 0.9, len(names)))
+    named = set(_evenly(len(names), _MOST_NAMED))
+    for index, name in enumerate(names):
+        axes.plot(
+            taken + 1,
+            by_round[taken, index],
+            color=colours[index],
+            linewidth=1.2,
+            marker="." if len(taken) < 3 else "",
+            label=_short(name) if index in named else None,
+        )
+    axes.set(xlabel="round", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(axes, "client")
+
+
+def mean_curves(axes: Axes, cells: Sequence[Trials]) -> None:
+    """Each strategy's mean score by round, with the standalone baseline's."""
+    unit = unit_of(cells[0])
+    for index, cell in enumerate(cells):
+        rounds = pd.concat([run.rounds for run in cell.runs])
+        curves = rounds.groupby("round")[["score", "standalone"]].mean() * unit.level_scale
+        marker = _marker(index) if curves["score"].count() < 20 else ""
+        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=_short(cell.name))
+    if all(cell.name != "standalone" for cell in cells) and curves["standalone"].count():
+        axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
+    axes.set(xlabel="round", ylabel=f"mean {unit.axis}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(axes)
+
+
+def against_standalone(axes: Axes, cells: Sequence[Trials]) -> None:
+    """Each client's final score against its standalone one."""
+    unit = unit_of(cells[0])
+    for index, cell in enumerate(cells):
+        clients = pd.concat([run.clients[["standalone", "score"]] for run in cell.runs])
+        alone, joined = clients.iloc[_evenly(len(clients), _MOST_POINTS)].to_numpy().T * unit.level_scale
+        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=_short(cell.name))
+    axes.axline((alone.max(), alone.max()), slope=1, color=_ALONE, linestyle="--", label="no gain")
+    axes.set(xlabel=f"standalone {unit.axis}", ylabel=f"final {unit.axis}")
+    _legend(axes)
+
+
+def fairness_against_score(axes: Axes, cells: Sequence[Trials]) -> None:
+    """What fairness costs."""
+    unit = unit_of(cells[0])
+    _fairness_against(axes, cells, "mean", unit.level_scale, f"mean {unit.axis}")
+
+
+def fairness_against_spread(axes: Axes, cells: Sequence[Trials]) -> None:
+    """Fairness against equality."""
+    unit = unit_of(cells[0])
+    _fairness_against(axes, cells, "std", unit.scale, f"spread of final scores ({unit.step})")
+
+
+def _fairness_against(axes: Axes, cells: Sequence[Trials], column: str, scale: float, label: str) -> None:
+    """A strategy whose fairness is undefined is a line."""
+    harmful = []
+    for index, cell in enumerate(cells):
+        (x, x_error), (y, y_error) = interval(cell.figures[column] * scale), interval(cell.figures["pearson"])
+        if np.isnan(y):
+            axes.axvline(x, color=_colour(index), linestyle=":", label=_short(cell.name))
+        else:
+            # An interval over few seeds can reach where no such figure lies.
+            bars = np.minimum(y_error, [[1 + y], [1 - y]]).clip(0), np.minimum(x_error, [[abs(x)], [np.inf]])
+            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=_short(cell.name))
+        if cell.harms:
+            harmful.append((x, 0.5 if np.isnan(y) else y))
+    if harmful:
+        axes.plot(*np.transpose(harmful), "x", color=_HARM, ms=13, mew=1.5, zorder=3, label="harms a member")
+    bottom, _ = axes.get_ylim()
+    axes.set(xlabel=label, ylabel="fairness (Pearson)", ylim=(max(-1.05, min(0, bottom)), 1.05))
+    _legend(axes)
+
+
+def _colour(index: int) -> tuple[float, float, float, float]:
+    """tab20's strong colours, then its pale ones."""
+    return colormaps["tab20"]((2 * index + index // 10) % 20)
+
+
+def _marker(index: int) -> str:
+    """Shapes tell strategies apart in black and white."""
+    return "os^Dv<>P*h"[index % 10]
+
+
+def _shown(run: RunRecord) -> list[int]:
+    return _evenly(len(run.clients), _MOST_CLIENTS)
+
+
+def _evenly(count: int, most: int) -> list[int]:
+    return [round(place) for place in np.linspace(0, count - 1, min(count, most))]
+
+
+def _short(name: object) -> str:
+    text = str(name)
+    # A legend hides a label that starts with an underscore; a zero-width space keeps it.
+    text = text if len(text) <= 24 else f"{text[:13]}…{text[-10:]}"
+    return f"\u200b{text}" if text.startswith("_") else text
+
+
+def _legend(axes: Axes, title: str | None = None) -> None:
+    axes.legend(title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, handlelength=1.2)

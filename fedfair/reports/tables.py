@@ -1,0 +1,195 @@
+"""Results as tables of text, the same in the terminal and in a report."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from math import isnan
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from fedfair.metrics.summary import interval
+from fedfair.metrics.units import UNITS, Unit
+from fedfair.metrics.verdicts import Trials, group_trials
+from fedfair.plugins import IN_MEMORY, short_name
+from fedfair.storage.runs import CELL_KEYS, RunRecord
+
+UNDEFINED = "–"
+_HARM_MARK = "*"
+
+
+class Heading(NamedTuple):
+    key: str
+    title: str
+    scale: float | Literal["score", "change"] = "score"
+    """A factor; or the metric's own, for a score or for a difference between scores."""
+    style: str = ""
+
+
+_OVERALL = [
+    Heading("mean", "{metric}"),
+    Heading("max", "best"),
+    Heading("std", "spread", "change"),
+    Heading("pearson", "fairness", 1, ".2f"),
+    Heading("spearman", "Spearman", 1, ".2f"),
+    Heading("min_gain", "worst gain", "change", "+z"),
+    Heading("share_helped", "helped %", 100, ".0f"),
+    Heading("gap", "group gap", 100, "+z.1f"),
+]
+_FURTHER = [
+    Heading("mean_gain", "mean gain", "change", "+z"),
+    Heading("tuned_mean", "tuned"),
+    Heading("tuned_pearson", "tuned fairness", 1, ".2f"),
+    Heading("online_mean", "online"),
+    Heading("online_min", "worst online"),
+    Heading("online_pearson", "value to online", 1, ".2f"),
+    Heading("auc", "AUC", 1, ".3f"),
+    Heading("balanced_accuracy", "balanced accuracy"),
+    Heading("stop_round", "valued until round", 1, ".0f"),
+]
+_BY_CLIENT = [
+    Heading("size", "examples", 1, ",.0f"),
+    Heading("noise", "noise %", 100, ".0f"),
+    Heading("value", "value", 1, ".3f"),
+    Heading("standalone", "standalone"),
+    Heading("score", "{metric}"),
+    Heading("gain", "gain", "change", "+z"),
+    Heading("tuned", "tuned"),
+    Heading("online", "online"),
+    Heading("staleness", "staleness", 1, ".1f"),
+    Heading("auc", "AUC", 1, ".3f"),
+    Heading("balanced_accuracy", "balanced"),
+    Heading("gap", "group gap", 100, "+z.1f"),
+    Heading("acquired", "acquired", 1, ",.0f"),
+]
+
+
+def with_baseline(runs: Sequence[RunRecord]) -> pd.DataFrame:
+    """One row a run, and before each group a row for its standalone baseline."""
+    rows = pd.DataFrame([run.row() for run in runs])
+    if "standalone" in set(rows["strategy"]) or rows["standalone_mean"].isna().all():
+        return rows
+    spread = {f"standalone_{name}": name for name in ("mean", "min", "max", "std")}
+    shared = ["partition", "client", "seed"]
+    alone = rows.drop_duplicates(shared)[[*shared, *spread]].rename(columns=spread)
+    return pd.concat([alone.assign(strategy="standalone"), rows], ignore_index=True)
+
+
+def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame:
+    """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures."""
+    rows = pd.DataFrame([run.row() for run in runs]) if further else with_baseline(runs)
+    columns = _present(_FURTHER if further else _OVERALL, rows, _unit(runs))
+    for (partition, client), cells in group_trials(runs).items():
+        here = (rows["partition"] == partition) & (rows["client"] == client)
+        rows.loc[here & rows["strategy"].isin([cell.name for cell in cells if cell.harms]), "strategy"] += _HARM_MARK
+    names = [key for key in CELL_KEYS if key == "strategy" or rows[key].nunique() > 1]
+    lines = [
+        {key: cell[key].iloc[0] for key in names} | {c.title: _over_seeds(cell[c.key], c) for c in columns}
+        for _, group in rows.groupby(["partition", "client"], sort=False)
+        for _, cell in group.groupby("strategy", sort=False)
+    ]
+    return pd.DataFrame(lines)
+
+
+def online(runs: Sequence[RunRecord]) -> bool:
+    """Whether the runs were streamed, so that their online figures are the ones that matter."""
+    return bool(runs[0].config["stream"]["slices"])
+
+
+def by_client(run: RunRecord) -> pd.DataFrame:
+    """One row a client."""
+    idle = [key for key in ("noise", "staleness") if not run.clients[key].any()]
+    columns = _present(_BY_CLIENT, run.clients.drop(columns=idle), _unit([run]))
+    cells = {c.title: [_number(value, c) for value in run.clients[c.key]] for c in columns}
+    return run.clients.filter(["client", "kind"]).astype(str).assign(**cells)
+
+
+def headed(cells: Mapping[tuple[str, str], list[Trials]]) -> dict[str, list[Trials]]:
+    """The groups of `group_trials`, each under the words that tell it from the others."""
+    varies = [len(set(side)) > 1 for side in zip(*cells, strict=True)]
+    return {
+        ", ".join(compress([f"partition {partition}", f"{client} clients"], varies)): group
+        for (partition, client), group in cells.items()
+    }
+
+
+def legend(runs: Sequence[RunRecord]) -> str:
+    """How to read `overall`."""
+    unit = _unit(runs)
+    return (
+        f"Scores are {unit.axis}, and gains over standalone are in {unit.step}. Fairness is the Pearson correlation "
+        f"between standalone and final scores ({UNDEFINED} where all are equal), and spread is the final scores' "
+        f"standard deviation. {_HARM_MARK} marks a strategy that leaves some client clearly worse off than alone."
+    )
+
+
+def setting(runs: Sequence[RunRecord]) -> str:
+    """What was run, in a sentence or two."""
+    config = runs[0].config
+    partitions = ", ".join(dict.fromkeys(short_name(run.config["partition"]) for run in runs))
+    seeds = len({run.config["seed"] for run in runs})
+    amount = f"{config['examples']:,} examples" if "examples" in config else "their steps of play"
+    return (
+        f"{data_name(runs)}, {short_name(config['model'])}, {config['clients']:,} clients, {amount} "
+        f"split by {partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
+        + (f"With {', '.join(conditions)}. " if (conditions := _conditions(runs)) else "")
+    ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
+
+
+def data_name(runs: Sequence[RunRecord]) -> str:
+    """The data set, without the folders of its path."""
+    return Path(runs[0].config["dataset"]).name.removeprefix(f"{IN_MEMORY}:")
+
+
+def notes(runs: Sequence[RunRecord], kind: Literal["notes", "cautions"] = "notes") -> list[str]:
+    """What the runs had to say. A note is left out if an earlier run said the same, but for its figures."""
+    said: list[str] = []
+    for run in runs:
+        known = {re.sub(r"[\d,]+", "", note) for note in said}
+        said += [note for note in run.summary[kind] if re.sub(r"[\d,]+", "", note) not in known]
+    return said
+
+
+def _conditions(runs: Sequence[RunRecord]) -> list[str]:
+    """The settings without which two experiments' captions would look alike."""
+    config = runs[0].config
+    found = {f"{part}.{key}": value for part in ("noise", "drift", "stream") for key, value in config[part].items()}
+    found |= {"mix": "+".join(map(short_name, config["mix"])), "drop_out": config["drop_out"]}
+    if any(run.config["partition"] == "dirichlet" for run in runs):
+        found["alpha"] = config["alpha"]
+    options = [each for run in runs for each in run.summary["options"]]
+    swept = {f"{short_name(run.config['strategy'])}.{run.config.get('variant', '').partition('=')[0]}" for run in runs}
+    options = [each for each in dict.fromkeys(options) if each.partition("=")[0] not in swept]
+    return [f"{key}={value}" for key, value in found.items() if value] + options
+
+
+def _unit(runs: Sequence[RunRecord]) -> Unit:
+    return UNITS[runs[0].summary["metric"]]
+
+
+def _present(columns: list[Heading], rows: pd.DataFrame, unit: Unit) -> list[Heading]:
+    """The columns with something in them, in `unit`. Fairness stays, so that its being undefined is seen."""
+    scales: dict[object, float] = {"score": unit.level_scale, "change": unit.scale}
+    return [
+        Heading(c.key, c.title.format(metric=unit.name), scales[c.scale], c.style + unit.style)
+        if c.scale in scales
+        else c
+        for c in columns
+        if c.key in rows
+        and (c.key, unit.name) != ("balanced_accuracy", "balanced accuracy")
+        and (c.key == "pearson" or rows[c.key].notna().any())
+    ]
+
+
+def _number(value: float, column: Heading) -> str:
+    return UNDEFINED if isnan(value) else format(value * float(column.scale), column.style)
+
+
+def _over_seeds(values: pd.Series, column: Heading) -> str:
+    mean, half_width = interval(values)
+    text = _number(mean, column)
+    if not isnan(half_width):
+        text += " ±" + _number(half_width, column).lstrip("+-")
+    known = values.count()
+    return f"{text} ({known} of {len(values)} seeds)" if 0 < known < len(values) else text

@@ -1,0 +1,1 @@
+"""`reproduce`: presets, their jobs and their tables."""

@@ -1,1 +1,0 @@
-"""Metrics, the run folder, tables, plots and reports."""

@@ -1,0 +1,1 @@
+"""Reinforcement learning: environments, the DQN client, its replay and their settings."""

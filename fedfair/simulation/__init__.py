@@ -1,0 +1,1 @@
+"""`run` and `compare`: resolve the settings, set up, train round by round, and record."""

@@ -1,0 +1,99 @@
+"""`run` and `compare`: from settings to a folder of results."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fedfair import plugins
+from fedfair.errors import InputError, RunError
+from fedfair.plugins import short_name
+from fedfair.simulation.leaving import leavers
+from fedfair.simulation.plans import Plan, plan_comparison, plan_run
+from fedfair.simulation.progress import Callback
+from fedfair.simulation.result import Comparison, Run
+from fedfair.simulation.runner import Group, Runner, resumable
+from fedfair.simulation.setup import Setup, machines
+from fedfair.storage.claims import claimed
+from fedfair.storage.files import check_unused
+from fedfair.storage.runs import run_name
+from fedfair.training.machine import Workers
+
+
+def run(
+    config: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    on_round: Callback | None = None,
+    **settings: Any,
+) -> Run:
+    """Run one simulation, write its folder (`out`, or a new one under runs/), and return its results.
+
+    `config` is a TOML file. Keywords bear the flags' names and override it; a section is a dict, as in
+    `sync={"beta": 1}`, and a plug-in may be the object itself. `on_round` is called after every round.
+    """
+    given, folder = _request(config, out, resume, settings)
+    plan = plan_run(given)
+    [job] = plan.configs
+    with machines(job) as pool:
+        setup = validated_setup(plan, pool)
+        held = claimed(folder, short_name(job.strategy), job.to_toml(), resume=resume)
+        with held as folder, resumable(folder, "run"):
+            runner = Runner([Group({folder: job}, lambda: setup)], on_round)
+            runs = runner.run()
+            runner.raise_failure()
+    return runs[0]
+
+
+def compare(
+    config: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    on_round: Callback | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Run every `strategy` × `partition` × `client` (lists, or text with commas) for `seeds` seeds; return all.
+
+    The other arguments are those of `run`. If some runs fail, the rest are written before the error is raised.
+    """
+    given, folder = _request(config, out, resume, settings)
+    plans, repeat = plan_comparison(given)
+    first = plans[0].configs[0]
+    with machines(first) as pool:
+        for plan in plans:
+            if plan.configs[0].seed == first.seed:
+                validated_setup(plan, pool)
+        with claimed(folder, "compare", repeat, resume=resume) as folder, resumable(folder, "compare"):
+            groups = [Group({folder / run_name(c): c for c in p.configs}, partial(Setup.of, p, pool)) for p in plans]
+            runner = Runner(groups, on_round)
+            comparison = Comparison(folder, runner.run(), {path.name: str(e) for path, e in runner.failures.items()})
+            if comparison.runs:
+                comparison.save()
+            if runner.failures:
+                path, error = next(iter(runner.failures.items()))
+                counts = f"{len(runner.failures)} of the runs failed, and {len(comparison.runs)} are finished"
+                raise RunError(f"{counts} in {folder}. In {path.name}: {error}") from error
+    return comparison
+
+
+def validated_setup(plan: Plan, pool: Workers) -> Setup:
+    """Set everything up, so that what the data or a plug-in refuses is refused before a folder is made."""
+    setup = Setup.of(plan, pool)
+    for config in plan.configs:
+        setup.strategy(config)
+        leavers(setup, config)
+    return setup
+
+
+def _request(
+    config: str | Path | None, out: str | Path | None, resume: bool, settings: dict[str, Any]
+) -> tuple[dict[str, Any], Path | None]:
+    folder = None if out is None else Path(out).expanduser()
+    if resume and folder is None:
+        raise InputError("--resume needs to know which folder to go on with. Name it with --out.")
+    if resume and folder is not None and (folder / "config.toml").exists():
+        config = config or folder / "config.toml"
+    else:
+        check_unused(folder)
+    return plugins.given_settings(config, settings), folder

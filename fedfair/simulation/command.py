@@ -1,0 +1,107 @@
+"""`fedfair run`, `fedfair compare` and `fedfair export`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import fedfair
+from fedfair.config.flags import Assignments, Json, Out, with_flags
+from fedfair.config.run import RunConfig
+
+Config = Annotated[Path | None, typer.Argument(help="A TOML file of settings, which flags override.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the folder --out, from its last checkpoint.")]
+NoStandalone = Annotated[
+    bool | None,
+    typer.Option("--no-standalone", help="Skip the train-alone baseline, and the metrics that need it."),
+]
+Board = Annotated[Path | None, typer.Option(help="A folder to write each round to, for TensorBoard.")]
+Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
+Sweep = Annotated[
+    str | None, typer.Option(metavar="NAME.OPTION=A,B", help="Run a strategy once for each value of one option.")
+]
+
+_settings = with_flags(
+    RunConfig,
+    {
+        "Federation": "strategy client clients rounds seed budget mix leave",
+        "Data": "dataset data_dir partition examples",
+        "Tables": "label favourable sensitive privileged drop keep rename metric",
+        "Training": "model epochs batch_size lr eval_every",
+        "Machine": "runtime workers device",
+    },
+)
+
+
+@_settings
+def run(
+    config: Config = None,
+    out: Out = None,
+    resume: Resume = False,
+    json: Json = False,
+    assignments: Assignments = None,
+    no_standalone: NoStandalone = None,
+    tensorboard: Board = None,
+    **settings: Any,
+) -> None:
+    """Run one simulation."""
+    settings |= {"set": assignments, "no_standalone": no_standalone}
+    with _watching(tensorboard) as on_round:
+        result = fedfair.run(config, out=out, resume=resume, on_round=on_round, **settings)
+    result.show(as_json=json)
+
+
+@_settings
+def compare(
+    config: Config = None,
+    seeds: Seeds = None,
+    sweep: Sweep = None,
+    out: Out = None,
+    resume: Resume = False,
+    json: Json = False,
+    assignments: Assignments = None,
+    no_standalone: NoStandalone = None,
+    tensorboard: Board = None,
+    **settings: Any,
+) -> None:
+    """Compare strategies over seeds: by default fedavg, cgsv and sync.
+
+    --strategy, --partition and --client take lists with commas.
+    """
+    settings |= {"seeds": seeds, "sweep": sweep, "set": assignments, "no_standalone": no_standalone}
+    with _watching(tensorboard) as on_round:
+        result = fedfair.compare(config, out=out, resume=resume, on_round=on_round, **settings)
+    result.show(as_json=json)
+
+
+@_settings
+def export(
+    config: Config = None,
+    out: Out = None,
+    assignments: Assignments = None,
+    no_standalone: NoStandalone = None,
+    **settings: Any,
+) -> None:
+    """Write a run as a Flower app, with a data file for the server and for each node."""
+    with redirect_stdout(sys.stderr):
+        folder = fedfair.export(config, out=out, set=assignments, no_standalone=no_standalone, **settings)
+    print(f"App: {folder / 'app'}\nData: {folder / 'data'}\nRun it with: flwr run {folder / 'app'} --stream")
+
+
+@contextmanager
+def _watching(tensorboard: Path | None) -> Iterator[Callable[[Any], None]]:
+    """Yield the callback that shows progress. Whatever a plug-in prints is kept apart from the results."""
+    from fedfair.simulation.display import progress_display
+
+    with redirect_stdout(sys.stderr), progress_display() as display:
+        board = fedfair.TensorBoard(tensorboard) if tensorboard else None
+
+        def on_round(event: Any) -> None:
+            display(event)
+            if board is not None:
+                board(event)
+
+        yield on_round

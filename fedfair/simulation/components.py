@@ -1,0 +1,86 @@
+"""The plug-ins that a config names: finding each, checking its kind, and its section of the settings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fedfair import plugins
+from fedfair.config.base import Settings
+from fedfair.config.run import RunConfig
+from fedfair.errors import InputError, unknown
+from fedfair.federation.client import Client
+from fedfair.federation.strategy import Strategy
+from fedfair.flower.wrapping import is_flower_strategy, wrapped
+
+
+def strategy_class(spec: str) -> type[Strategy]:
+    """The strategy that `spec` names."""
+    if is_flower_strategy(found := plugins.load("strategy", spec)):
+        return wrapped(found)
+    kind: type[Strategy] = _subclass("strategy", spec, Strategy)
+    if kind.__abstractmethods__:
+        raise InputError(f"The strategy {spec} has no rule. Give it a method decide(self, round_).")
+    return kind
+
+
+def client_class(spec: str) -> type[Client]:
+    """The client that `spec` names."""
+    kind: type[Client] = _subclass("client", spec, Client)
+    return kind
+
+
+def changed_options(config: RunConfig) -> list[str]:
+    """The strategy's options that are not at their defaults, as NAME.KEY=VALUE."""
+    options = plugins.options_of(strategy_class(config.strategy), config.strategy, config.options)
+    changed = options.model_dump(mode="json", exclude_defaults=True)
+    name = plugins.short_name(config.strategy)
+    return [f"{name}.{key}={plugins.short_name(str(value))}" for key, value in changed.items()]
+
+
+def functions_of(config: RunConfig) -> dict[str, Any]:
+    """The model, data set, partition and valuations that are plug-ins, by their specs."""
+    specs: list[tuple[plugins.PluginKind, Any]] = [("dataset", config.dataset), ("partition", config.partition)]
+    specs += [("valuation", section.get("valuation", "")) for section in config.options.values()]
+    named = [(kind, spec) for kind, spec in specs if isinstance(spec, str) and plugins.is_plugin(kind, spec)]
+    return {config.model: plugins.load("model", config.model)} | {
+        spec: plugins.load(kind, spec) for kind, spec in named
+    }
+
+
+def relocated(config: RunConfig, move: Callable[[str], str]) -> RunConfig:
+    """`config` with `move` applied to every setting that may name a plug-in's file."""
+    specs = {key: move(getattr(config, key)) for key in ("strategy", "client", "model", "dataset", "partition")}
+    options = {
+        name: {key: move(value) if key == "valuation" else value for key, value in section.items()}
+        for name, section in config.options.items()
+    }
+    return config.model_copy(update={**specs, "mix": tuple(map(move, config.mix)), "options": options})
+
+
+def check_sections(config: RunConfig, strategies: list[str], clients: list[str], partitions: list[str]) -> None:
+    """Every section must belong to a plug-in, and suit it, whether or not this job uses that plug-in."""
+    owners = {name: plugins.load("task", name) for name in plugins.installed("task") if name in config.options}
+    owners |= {
+        plugins.short_name(spec): found
+        for partition in partitions
+        for spec, found in functions_of(config.model_copy(update={"partition": partition})).items()
+    }
+    for kind, specs, find in (
+        ("strategy", strategies, strategy_class),
+        ("client", [*clients, *config.mix], client_class),
+    ):
+        named = [name for name in plugins.installed(kind) if name in config.options]
+        owners |= {plugins.short_name(spec): find(spec) for spec in [*named, *specs]}
+    for name in config.options:
+        if name not in owners:
+            own = [key for key, value in config if isinstance(value, Settings)]
+            own += [name for name in plugins.installed("task") if plugins.load("task", name).Options.model_fields]
+            known = {*own, *owners, *plugins.installed("strategy"), *plugins.installed("client")}
+            raise unknown("section of settings", name, sorted(known))
+        plugins.options_of(owners[name], name, config.options)
+
+
+def _subclass(kind: plugins.PluginKind, spec: str, base: type) -> Any:
+    found = plugins.load(kind, spec)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{spec} is not a {kind}. Make it a subclass of fedfair.{base.__name__}.")
+    return found

@@ -1,0 +1,58 @@
+"""The live display: a bar in a terminal, and a line for each finished run in a log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from fedfair.metrics.units import UNITS
+from fedfair.plugins import short_name
+
+if TYPE_CHECKING:
+    from fedfair.simulation.progress import Progress
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """Yield the callback that keeps the display current. It is drawn on standard error."""
+    console = Console(stderr=True)
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+    )
+    task = display.add_task("")
+    score = ""
+
+    def on_round(event: "Progress") -> None:
+        nonlocal score
+        config, unit = event.config, UNITS[event.metric]
+        if event.scores is not None or event.round == 1:
+            score = "" if event.scores is None else f", {unit.name} {unit.level(fmean(event.scores))}"
+        rule = f"{short_name(config.strategy)} {config.variant}".strip()
+        name = f"{rule}, {short_name(config.partition)}, seed {config.seed}"
+        if event.without is not None:
+            name += f", without {event.without}"
+        text = f"{name}: round {event.round}/{config.rounds}{score}"
+        if console.is_terminal:
+            display.start()  # not sooner, as a download draws a bar of its own
+            display.update(task, description=text, completed=event.rounds_done, total=event.rounds_total)
+        elif event.round == config.rounds:
+            console.out(f"[{event.rounds_done / event.rounds_total:4.0%}] {text}", highlight=False)
+
+    try:
+        yield on_round
+    except KeyboardInterrupt as interrupt:
+        console.out("\nStopped.", *getattr(interrupt, "__notes__", ()), highlight=False)
+        raise typer.Exit(130) from None
+    finally:
+        if console.is_terminal:
+            display.stop()

@@ -1,0 +1,122 @@
+"""Setting a strategy's outcome against the baseline, and writing the run's folder."""
+
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from fedfair.config.run import RunConfig
+from fedfair.metrics.gains import gain_columns, group_table
+from fedfair.metrics.scores import Evaluation
+from fedfair.metrics.summary import summarise
+from fedfair.plugins import short_name
+from fedfair.simulation.components import changed_options, client_class
+from fedfair.simulation.loop import Outcome
+from fedfair.simulation.result import Run
+from fedfair.simulation.setup import Setup
+from fedfair.storage.files import defined, file_name, write_json, write_text, writing
+from fedfair.storage.results import FORMAT
+from fedfair.storage.runs import NAMED_COLUMNS
+
+
+def record(
+    folder: Path, config: RunConfig, setup: Setup, outcome: Outcome, baseline: Outcome | None, leaving: pd.DataFrame
+) -> Run:
+    """Write everything but config.toml into `folder`."""
+    shards, classes = setup.split.shards, setup.split.schema.classes
+    named = any(shard.name != str(client) for client, shard in enumerate(shards))
+    members = [shard.name for shard in shards] if named else list(range(len(shards)))
+
+    clients = _clients(config, setup, outcome, baseline)
+    clients.insert(0, "client", members)
+    if config.mix:
+        clients.insert(1, "kind", [short_name(spec) for spec in config.kinds])
+    rounds = outcome.history.table(members)
+    if baseline is not None:
+        rounds["standalone"] = baseline.history.columns["score"].ravel()
+    groups = group_table(setup.split, outcome.evaluations, baseline.evaluations if baseline else None)
+    if classes and setup.split.clean:
+        counts = [np.bincount(shard.data.y, minlength=len(classes)) for shard in shards]
+        partition = pd.DataFrame(counts, columns=[f"class {name}" for name in classes])
+    else:
+        partition = pd.DataFrame({"all": clients["size"]})
+    partition.insert(0, "client", members)
+
+    kinds = map(client_class, dict.fromkeys(config.kinds))
+    summary = {
+        "format": FORMAT,
+        "kind": Run.kind,
+        "metric": setup.metric,
+        **summarise(clients),
+        **defined(outcome.facts),
+        "seconds": outcome.seconds,
+        "members": members,
+        "sites": setup.split.scored_sites is not None,
+        "deployed": not setup.split.clean,
+        "groups": list(setup.split.schema.group_names),
+        "favourable": None if (good := setup.split.schema.favourable) is None else classes[good],
+        "options": changed_options(config),
+        "cautions": list(setup.split.cautions),
+        "notes": [*setup.split.notes, *outcome.notes, *(note for kind in kinds for note in kind.explain(clients))],
+        "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
+    }
+    numbered = [_with_names(table, summary) for table in (groups, leaving)]
+    run = Run(folder, summary, config.to_toml(), clients, rounds, partition, *numbered)
+    _write_models(folder / "models", setup, outcome, named)
+    run.write_report()
+    run.save()
+    return run
+
+
+def _clients(config: RunConfig, setup: Setup, outcome: Outcome, baseline: Outcome | None) -> pd.DataFrame:
+    history, shards = outcome.history, setup.split.shards
+    scores = np.array([evaluation.score for evaluation in outcome.evaluations])
+    alone = np.nan if baseline is None else np.array([evaluation.score for evaluation in baseline.evaluations])
+    columns = {
+        "size": [shard.size for shard in shards],
+        "value": history.mean("value"),
+        "standalone": alone,
+        "score": scores,
+        "tuned": outcome.tuned,
+        "online": history.mean("score") if config.eval_every else np.nan,
+        "gain": scores - alone,
+        "share": history.mean("share"),
+        "staleness": history.mean("staleness"),
+        "noise": [shard.noise for shard in shards],
+    }
+    parts = [pd.DataFrame(columns | outcome.audit), _further(outcome.evaluations)]
+    if baseline is not None:
+        parts += [_further(baseline.evaluations).add_prefix("standalone_")]
+        parts += [gain_columns(setup.split, setup.task, outcome.evaluations, baseline.evaluations)]
+    return pd.concat(parts, axis=1).assign(**{name: history.last(name) for name in history.reported})
+
+
+def _with_names(table: pd.DataFrame, summary: dict[str, Any]) -> pd.DataFrame:
+    """`table`, whose clients and groups are numbers, with their names first and the numbers kept as `*_id`."""
+    if table.empty:
+        return pd.DataFrame()
+    numbered = {column: summary[names] for column, names in NAMED_COLUMNS.items() if column in table}
+    names = pd.DataFrame({column: [names[number] for number in table[column]] for column, names in numbered.items()})
+    return names.join(table.rename(columns={column: f"{column}_id" for column in numbered}))
+
+
+def _further(evaluations: list[Evaluation]) -> pd.DataFrame:
+    return pd.DataFrame([evaluation.further for evaluation in evaluations])
+
+
+def _write_models(folder: Path, setup: Setup, outcome: Outcome, named: bool) -> None:
+    folder.mkdir(exist_ok=True)
+    saved, content = None, BytesIO()
+    for client, (shard, model) in enumerate(zip(setup.split.shards, outcome.models, strict=True)):
+        if model is not saved:
+            torch.save(setup.trainer.state_dict(saved := model, setup.split.validation.x), content := BytesIO())
+        name = f"client-{client}-{file_name(shard.name)}" if named else f"client-{client}"
+        with writing(folder / f"{name}.pt") as stream:
+            stream.write(content.getbuffer())
+    write_text(folder / "network.txt", setup.trainer.describe() + "\n")
+    write_json(folder / "inputs.json", setup.split.inputs)

@@ -1,0 +1,144 @@
+"""What the strategies of a plan share: the split, the first model, the clients and the scorers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Self
+
+from fedfair import plugins
+from fedfair.config.recipes import DataKind
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Examples
+from fedfair.data.split import Shard, Split, stream_slice
+from fedfair.errors import blaming
+from fedfair.federation.client import Site
+from fedfair.federation.round import Federation
+from fedfair.federation.strategy import Strategy
+from fedfair.flower.grid import LocalGrid
+from fedfair.flower.node_app import NodeApp
+from fedfair.flower.ray_grid import ray_cluster, ray_grid
+from fedfair.metrics.scores import Evaluation, table_scores
+from fedfair.plugins import short_name
+from fedfair.simulation.components import client_class, strategy_class
+from fedfair.simulation.memory import check_memory
+from fedfair.simulation.plans import Plan
+from fedfair.training.evaluator import Evaluator
+from fedfair.training.machine import Workers, cores, worker_threads
+from fedfair.training.models.building import build, input_type
+from fedfair.training.optimiser import Optimiser
+from fedfair.training.tasks import Task, task_class
+from fedfair.training.trainer import Trainer
+from fedfair.vectors import Floats, Vector
+
+_CURVE_ROWS = 1_000
+_ADAM_BOUND = ("text", "load", "order-book", "control", "frames")
+"""The kinds of data on which Adam is a large part of a step."""
+
+
+@contextmanager
+def machines(config: RunConfig) -> Iterator[Workers]:
+    """The threads of a job, and its Ray cluster if it has one."""
+    cluster = ray_cluster(config.ray_address, cores(config.workers)) if config.runtime == "ray" else nullcontext()
+    with cluster, worker_threads(config.workers) as pool:
+        yield pool
+
+
+def trainer_for(task: Task, kind: DataKind, shape: tuple[int, ...], config: RunConfig) -> Trainer:
+    """The model and optimiser that `config` names."""
+    words = task.schema.vocabulary
+    network = build(
+        config.model, shape, task.outputs, config.seed, kind=kind, vocabulary=words, sections=config.options
+    )
+    optimiser = Optimiser(config.optimizer, config.momentum, fused=kind in _ADAM_BOUND)
+    task.check_network(trainer := Trainer(network, shape, optimiser, config.device, input_type(words)))
+    return trainer
+
+
+def sites_of(shards: dict[int, Shard], task: Task, trainer: Trainer, config: RunConfig) -> list[Site]:
+    """The sites of these clients."""
+    specs = config.kinds
+    kinds = {spec: task.client_class(client_class(spec)) for spec in set(specs)}
+    options = {spec: plugins.options_of(kind, spec, config.options) for spec, kind in kinds.items()}
+    return [
+        Site(client, kinds[specs[client]], shard, task.schema, trainer, config, options[specs[client]], task)
+        for client, shard in shards.items()
+    ]
+
+
+class Setup:
+    """One split of one data set, ready for any strategy to train on."""
+
+    def __init__(self, data: Split, config: RunConfig, pool: Workers) -> None:
+        self.split = data
+        self.task = task = task_class(data.schema)(data.schema, config)
+        self.metric = task.metric
+        self.trainer = trainer_for(task, data.kind, tuple(data.inputs["shape"]), config)
+        self._answer = partial(task.answers, self.trainer, data.validation.x)
+        self._pool = pool
+        self._slices = config.stream.slices
+        weights = task.weights(data.scored.y)
+
+        def evaluate(answers: Floats) -> Evaluation:
+            further = table_scores(answers, data.scored, data.schema, config.metric) if data.further_scores else {}
+            return Evaluation(task.points(answers, data.scored.y), further, task.decisions(answers), weights)
+
+        self._final = Evaluator(self._answer, pool, data.scored.x, evaluate)
+        self._curve = self._score_on(data.scored[:_CURVE_ROWS])
+
+    @classmethod
+    def of(cls, plan: Plan, pool: Workers) -> Self:
+        """Divide the plan's data, and build its model."""
+        config, schema = plan.configs[0], plan.dataset.schema
+        return cls(task_class(schema)(schema, config).divide(plan.dataset), config, pool)
+
+    @cached_property
+    def digest(self) -> str:
+        """What tells a resumed run that its data is still the same."""
+        return self.split.digest(self.trainer.initial)
+
+    def evaluate(self, models: Sequence[Vector]) -> list[Evaluation]:
+        """Each model's final evaluation."""
+        return self._final(models)
+
+    def curve_point(self, number: int, models: Sequence[Vector]) -> list[float] | None:
+        """Each model's score after round `number`: on fixed rows or, in a stream, on the next slice, if any."""
+        if not self._slices:
+            return self._curve(models)
+        coming = Examples.join([stream_slice(rows, number + 1, self._slices) for rows in self.split.clean])
+        return self._score_on(coming)(models) if len(coming) else None
+
+    def strategy(self, config: RunConfig, without: int | None = None) -> Strategy:
+        """The strategy that `config` names, ready for its first round."""
+        evaluators: dict[int | None, Evaluator[float]] = {}
+
+        def validate(models: Sequence[Vector], rows: int | None = None) -> list[float]:
+            if rows not in evaluators:
+                evaluators[rows] = self._score_on(self.split.validation[:rows])
+            return evaluators[rows](models)
+
+        names = [shard.name for shard in self.split.shards]
+        federation = Federation(config, names, self.trainer.initial, self.trainer.tensor_shapes, validate, without)
+        kind = strategy_class(config.strategy)
+        check_memory(config, self.split, self.task, self.trainer, kind)
+        with blaming(f"The strategy {short_name(config.strategy)} failed before the first round"):
+            return kind(federation, plugins.options_of(kind, config.strategy, config.options))
+
+    def grid(self, config: RunConfig, *, pooled: bool = False) -> AbstractContextManager[LocalGrid]:
+        """Fresh clients of the kinds that `config` names. If `pooled`, the first has everyone's data."""
+        shards = self.split.shards
+        if pooled:
+            pool = Examples.join([shard.pool for shard in shards])
+            shards = [replace(shards[0], parts=tuple(shards), pool=pool), *shards[1:]]
+        sites = sites_of(dict(enumerate(shards)), self.task, self.trainer, config)
+        if config.runtime == "ray":
+            return ray_grid(sites)
+        return nullcontext(LocalGrid(NodeApp(lambda node, _: sites[node["partition-id"]]), len(sites), self._pool))
+
+    def _score_on(self, data: Examples) -> Evaluator[float]:
+        weights = self.task.weights(data.y)
+
+        def score(answers: Floats) -> float:
+            return Evaluation(self.task.points(answers, data.y), {}, weights=weights).score
+
+        return Evaluator(self._answer, self._pool, data.x, score)

@@ -1,0 +1,1 @@
+"""Folders, locks and atomic files; and reading results back."""

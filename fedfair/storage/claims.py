@@ -1,0 +1,64 @@
+"""Taking a folder for a job: a new one, or one that the same job began. Only one job has it at a time."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from filelock import FileLock, Timeout
+
+from fedfair.config.sources import read_toml
+from fedfair.errors import InputError
+from fedfair.storage.files import LOCK, check_unused, new_folder, write_text
+
+_NO_EFFECT_ON_RESULTS = {"workers", "data_dir", "runtime", "ray_address", "timeout", "checkpoint_every"}
+
+
+@contextmanager
+def claimed(out: Path | None, label: str, settings: Mapping[str, Any], *, resume: bool) -> Iterator[Path]:
+    """Hold `out`, or a new folder under runs/, for the block. The system frees it if the process is killed."""
+    folder = out if resume and out is not None and out.is_dir() else new_folder(out, label)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is using {folder}. Wait for it to end, or give --out a new folder.") from None
+    try:
+        if not resume:  # another run may have come and gone since the first look
+            check_unused(folder)
+        yield claim(folder, settings)
+    finally:
+        lock.release()
+
+
+def claim(folder: Path, settings: Mapping[str, Any]) -> Path:
+    """Write `settings` as the folder's config.toml or, if it has one, check that they are the same."""
+    text = tomli_w.dumps(settings)
+    if not (folder / "config.toml").exists():
+        write_text(new_folder(folder, "") / "config.toml", text)
+        return folder
+    now, before = tomllib.loads(text), read_toml(folder / "config.toml")
+    for key in sorted((now.keys() | before.keys()) - _NO_EFFECT_ON_RESULTS):
+        if now.get(key) != before.get(key):
+            raise InputError(
+                f"{folder} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. "
+                "Resume it with the same settings, or give --out a new folder."
+            )
+    return folder
+
+
+def begun(folder: Path) -> bool:
+    """Whether the run in `folder` has seen its data."""
+    return (folder / "data.sha256").exists()
+
+
+def claim_data(folder: Path, digest: str) -> None:
+    """Note the data and first model that a run begins with, or check that they have not changed since."""
+    if not begun(folder):
+        write_text(folder / "data.sha256", digest + "\n")
+    elif (folder / "data.sha256").read_text().strip() != digest:
+        raise InputError(
+            f"The data or the model has changed since {folder} was begun. Restore it, or give --out a new folder."
+        )

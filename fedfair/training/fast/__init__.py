@@ -1,0 +1,1 @@
+"""Ways to train faster that change no result beyond rounding."""
