@@ -51,7 +51,7 @@ class Split:
     kind: DataKind
     shards: list[Shard]
     clean: Sequence[Examples] = ()
-    """Each shard's training rows before corruption; none in a deployment, where the server sees no shard."""
+    """Each shard's training rows before corruption; none in a game, or where the server sees no shard."""
     validation: Examples
     scored: Examples
     """The test set, or the validation set if `score_on` says so."""

@@ -4,18 +4,10 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
+
 # Flower reads these as it is imported. fedfair's users hold private data, so nothing may call out.
 os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 
-if TYPE_CHECKING:
-    from fedfair.flower.deployment import client_app, server_app
-    from fedfair.flower.embedding import strategy
-
-__all__ = ["client_app", "server_app", "strategy"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'fedfair.flower' has no attribute {name!r}")
-    return getattr(import_module(f"fedfair.flower.{'embedding' if name == 'strategy' else 'deployment'}"), name)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

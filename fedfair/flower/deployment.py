@@ -104,6 +104,8 @@ _job = cache(ExportedJob)
 
 
 class _Deployed(Setup):
+    is_deployed = True
+
     def __init__(self, data: Split, config: RunConfig, pool: Workers, grid: Any) -> None:
         super().__init__(data, config, pool)
         self._grid = grid

@@ -65,7 +65,7 @@ class _Notes:
     def marks(self, notes: Iterable[str]) -> str:
         marks = [self._marks.get(note) or self._marks.setdefault(note, next(self._letters)) for note in notes]
         self.used |= set(marks)
-        return " " * bool(marks) + "˒".join(marks)
+        return f" {'˒'.join(marks)}" if marks else ""
 
     @property
     def by_mark(self) -> dict[str, str]:
@@ -98,7 +98,9 @@ def _sheet(preset: Preset, name: str, entries: list[Entry], notes: _Notes, merge
     notes.used = set()
     caption = table.caption + (f" Published: {table.source}." if table.source else "")
     seeds, everywhere = _seeds(entries[0].seeds), shared()
-    caption += f" {seeds}" * (seeds in everywhere) + notes.marks(note for note in everywhere if note != seeds)
+    if seeds in everywhere:
+        caption += f" {seeds}"
+    caption += notes.marks(note for note in everywhere if note != seeds)
     columns = [column for column in preset.columns_of(table) if any(column == c for _, c in left)]
     headings = [_heading(preset, table, column) + notes.marks(shared(column=column)) for column in columns]
     rows = {row: preset.rows[row].label + notes.marks(shared(row=row)) for row in dict.fromkeys(r for r, _ in left)}

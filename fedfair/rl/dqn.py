@@ -22,7 +22,7 @@ _LOSS_ROWS = 256
 
 
 class DQN(Client):
-    """Plays ε-greedily, and trains on steps drawn from its replay. `data` has a blank row for each step of a round."""
+    """Plays ε-greedily, and trains on steps drawn from its replay."""
 
     def __init__(self, site: Site, round_: int) -> None:
         super().__init__(site, round_)
@@ -30,6 +30,7 @@ class DQN(Client):
         self.game = ENVIRONMENTS[site.schema.game]
         # A client that stands for everyone plays all their steps, with all their memory and their mean quality.
         members = range(len(site.shard.parts)) or [site.id]
+        self.steps_a_round = site.shard.size
         self.capacity = sum(own(self.rl.replay, member) for member in members)
         least = float(np.mean([own(self.rl.epsilon, member) for member in members]))
         self.epsilon = least + (1 - least) * max(0, 1 - round_ / (self.rl.exploring + 1))
@@ -46,7 +47,7 @@ class DQN(Client):
 
     def fit(self, model: Vector, *, epochs: int | None = None) -> Vector:
         """`model` after a round of play, with a burst of training after every turn."""
-        rl, steps = self.rl, len(self.data)
+        rl, steps = self.rl, self.steps_a_round
         replay = self._recall(model, room=2 * steps)
         with closing(Player(self.game, self.rng)) as player:
             for start in range(0, steps, rl.target_every):
@@ -60,6 +61,9 @@ class DQN(Client):
                         )
         self._replay: Inputs = replay.entries
         return model
+
+    def count_examples(self) -> int:
+        return self.steps_a_round
 
     def mean_loss(self, model: Vector) -> float:
         return self.trainer.mean_loss(model, self._drawn(self._recall(model), _LOSS_ROWS, model), self.loss)

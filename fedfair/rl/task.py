@@ -66,14 +66,12 @@ class Reinforcement(Task):
         config, episodes = self.config, self.options.episodes
         total, rng = self.options.steps * config.clients, generator(config.seed, "partition")
         parts = PARTITIONS[config.partition](Deal(np.empty(0, np.int64), config.clients, total, config.alpha, rng))
-        steps = [_unlabelled(np.empty((len(part), 0), np.float32)) for part in parts]
         seeds = generator(config.seed, "episodes").integers(SEEDS // 2) + np.arange(2 * episodes)
         test, validation = _unlabelled(seeds[:episodes]), _unlabelled(seeds[episodes:])
         return Split(
             schema=dataset.schema,
             kind=dataset.kind,
-            shards=[Shard(str(c), len(own), mean_level(config, c), own, own[:0]) for c, own in enumerate(steps)],
-            clean=steps,
+            shards=[Shard(str(client), len(part), mean_level(config, client)) for client, part in enumerate(parts)],
             validation=validation,
             scored=test if config.score_on == "test" else validation,
             inputs=dataset.fit_encoding(seeds[:0]).description,

@@ -57,7 +57,7 @@ def record(
         "seconds": outcome.seconds,
         "members": members,
         "sites": setup.split.scored_sites is not None,
-        "deployed": not setup.split.clean,
+        "deployed": setup.is_deployed,
         "groups": list(setup.split.schema.group_names),
         "favourable": None if (good := setup.split.schema.favourable) is None else classes[good],
         "options": changed_options(config),

@@ -69,6 +69,8 @@ def sites_of(shards: dict[int, Shard], task: Task, trainer: Trainer, config: Run
 class Setup:
     """One split of one data set, ready for any strategy to train on."""
 
+    is_deployed = False
+
     def __init__(self, data: Split, config: RunConfig, pool: Workers) -> None:
         self.split = data
         self.task = task = task_class(data.schema)(data.schema, config)
@@ -129,7 +131,7 @@ class Setup:
         shards = self.split.shards
         if pooled:
             pool = Examples.join([shard.pool for shard in shards])
-            shards = [replace(shards[0], parts=tuple(shards), pool=pool), *shards[1:]]
+            shards = [replace(shards[0], size=sum(s.size for s in shards), parts=tuple(shards), pool=pool), *shards[1:]]
         sites = sites_of(dict(enumerate(shards)), self.task, self.trainer, config)
         if config.runtime == "ray":
             return ray_grid(sites)

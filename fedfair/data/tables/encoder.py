@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -55,9 +56,10 @@ class OneHot:
 
     @property
     def names(self) -> list[str]:
-        names = [f"{self.column}={value}" for value in self.values]
-        names += [f"{self.column} is rare"] * self.has_other
-        return names + [f"{self.column} is missing"] * self.flags_missing
+        further = compress(
+            [f"{self.column} is rare", f"{self.column} is missing"], [self.has_other, self.flags_missing]
+        )
+        return [*(f"{self.column}={value}" for value in self.values), *further]
 
     def fill(self, block: Floats, cells: pd.Series) -> None:
         cells = cells.astype("category")

@@ -44,7 +44,8 @@ def load_pool(source: TableSource, like: Table, settings: TableSettings) -> Tabl
     if like.label in cells:
         labels[:] = layout.label.codes(rows, settings, notes)
     notes.append(f"The pool has {counted(len(labels), 'row')}, {(labels >= 0).sum():,} with a label.")
-    notes += [f"Of the pool, the model does not see {listing(unread)}."] * bool(unread)
+    if unread:
+        notes.append(f"Of the pool, the model does not see {listing(unread)}.")
     features = {name: _read_like(rows, name, like, settings, notes) for name in layout.kinds}
     groups = None
     if layout.grouping:

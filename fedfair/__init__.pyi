@@ -1,0 +1,29 @@
+from .acquisition.api import acquire as acquire
+from .acquisition.result import Acquisition as Acquisition
+from .choices import available as available
+from .config.base import Settings as Settings
+from .data.dataset import Examples as Examples
+from .errors import InputError as InputError
+from .errors import RunError as RunError
+from .federation.client import Client as Client
+from .federation.round import Add as Add
+from .federation.round import Decision as Decision
+from .federation.round import Replace as Replace
+from .federation.round import Round as Round
+from .federation.strategy import Strategy as Strategy
+from .flower.export import export as export
+from .reproduction.api import reproduce as reproduce
+from .reproduction.result import Reproduction as Reproduction
+from .simulation.api import compare as compare
+from .simulation.api import run as run
+from .simulation.contract import check as check
+from .simulation.progress import Progress as Progress
+from .simulation.result import Comparison as Comparison
+from .simulation.result import Run as Run
+from .simulation.saved_models import encode as encode
+from .simulation.tensorboard import TensorBoard as TensorBoard
+from .storage.results import load as load
+from .storage.results import report as report
+from .valuation import shapley_values as shapley_values
+
+__version__: str
