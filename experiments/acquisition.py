@@ -30,7 +30,7 @@ from fedfair.acquisition.study import Study, prepare
 from fedfair.data.tables import load_table
 from fedfair.errors import unknown
 from fedfair.metrics.gaps import gap, tally
-from fedfair.metrics.summary import interval
+from fedfair.metrics.intervals import interval
 from fedfair.randomness import generator
 from fedfair.training.models.building import build
 from fedfair.vectors import Floats, Ints

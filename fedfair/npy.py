@@ -1,21 +1,28 @@
 """NumPy's file formats: reading an .npz without unpickling anything, and arrays that are their own .npy bytes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from math import prod
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 from zlib import error as DamagedStream
 
 import numpy as np
-from numpy.lib.format import write_array_header_1_0
+from numpy.lib.format import (
+    MAGIC_PREFIX,
+    read_array_header_1_0,
+    read_array_header_2_0,
+    read_magic,
+    write_array_header_1_0,
+)
 from numpy.lib.npyio import NpzFile
 from numpy.typing import ArrayLike, NDArray
 
 from fedfair.errors import InputError
+from fedfair.expansion import check_expansion
 from fedfair.vectors import Vector
 
 _DAMAGE = (OSError, ValueError, EOFError, LookupError, NotImplementedError, BadZipFile, DamagedStream)
@@ -25,10 +32,33 @@ _DAMAGE = (OSError, ValueError, EOFError, LookupError, NotImplementedError, BadZ
 def reading_npz(path: Path, mend: str) -> Iterator[NpzFile]:
     """The arrays of `path`. If the block finds them missing or damaged, an `InputError` ends with `mend`."""
     try:
+        check_npz(path)
         with path.open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
             yield file
+    except InputError:
+        raise
     except _DAMAGE as error:
         raise InputError(f"Cannot read {path} ({error}). {mend}") from error
+
+
+def check_npz(path: Path) -> None:
+    """Raise `InputError` if the arrays' headers announce too much. Damage is left for the reader to explain."""
+    announced = 0
+    with suppress(*_DAMAGE), ZipFile(path) as archive:
+        for name in archive.namelist():
+            announced += _announced_bytes(archive, name)
+    check_expansion(path, announced)
+
+
+def _announced_bytes(archive: ZipFile, name: str) -> int:
+    """NumPy allocates what an array's header says, whatever the archive holds."""
+    stored = archive.getinfo(name).file_size
+    with archive.open(name) as stream:
+        if not stream.peek(6).startswith(MAGIC_PREFIX):  # type: ignore[attr-defined]
+            return stored
+        read_header = read_array_header_1_0 if read_magic(stream) == (1, 0) else read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+    return max(stored, prod(shape) * dtype.itemsize)
 
 
 def frozen(model: ArrayLike) -> Vector:

@@ -1,7 +1,9 @@
 """Finding what users can replace: by entry point, `file.py:Name`, `module:Name`, or as an object in Python."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -27,7 +29,17 @@ _TOLD = ("kind", "vocabulary", "rng", "model", "validate")
 """The parameters that fedfair fills in, for a function that has them."""
 _LISTS = ("strategy", "client", "mix")
 _SINGLE = ("model", "dataset", "valuation", "partition")
-_objects: dict[str, object] = {}
+_objects: ContextVar[dict[str, object]] = ContextVar("objects")
+
+
+@contextmanager
+def holding(objects: dict[str, object] | None = None) -> Iterator[dict[str, object]]:
+    """Within the block, and no longer, the Python objects among a job's settings can be found by name."""
+    token = _objects.set(held := {} if objects is None else objects)
+    try:
+        yield held
+    finally:
+        _objects.reset(token)
 
 
 @cache
@@ -54,9 +66,9 @@ def load(kind: PluginKind, spec: str) -> Any:
             raise unknown(kind, spec, installed(kind))
         return installed(kind)[spec].load()
     if source == IN_MEMORY:
-        if name not in _objects:
+        if name not in _objects.get({}):
             raise InputError(f"The {kind} {name} was an object in Python. Pass it again, or give file.py:{name}.")
-        return _objects[name]
+        return _objects.get()[name]
     try:
         if source.endswith(".py"):
             path = Path(source).expanduser().resolve()
@@ -75,7 +87,8 @@ def spec_of(kind: str, found: object) -> str:
     """The name under which `load` gives `found` back. What has none of its own is called own_KIND."""
     name = getattr(found, "__name__", "")
     name = name if isinstance(name, str) and name.isidentifier() else f"own_{kind}"
-    _objects[name] = found
+    if _objects.get().setdefault(name, found) is not found:
+        raise InputError(f"Two plug-ins are called {name}. Give each its own name of letters, digits and _.")
     return f"{IN_MEMORY}:{name}"
 
 
@@ -136,17 +149,12 @@ def _run_file(path: Path, _modified: int) -> ModuleType:
 
 def given_settings(config: str | Path | None, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """A TOML file's settings, with `keywords` over them. Each Python object gives way to a name for it."""
-    return gather(config, _named(keywords, {}))
+    return gather(config, _named(keywords))
 
 
-def _named(settings: Mapping[str, Any], seen: dict[str, object]) -> dict[str, Any]:
+def _named(settings: Mapping[str, Any]) -> dict[str, Any]:
     def spec(kind: str, found: object) -> object:
-        if isinstance(found, str | Path | int | float | None):
-            return found
-        if seen.setdefault(name := spec_of(kind, found), found) is not found:
-            called = short_name(name)
-            raise InputError(f"Two plug-ins are called {called}. Give each its own name of letters, digits and _.")
-        return name
+        return found if isinstance(found, str | Path | int | float | None) else spec_of(kind, found)
 
     named: dict[str, Any] = {}
     for key, value in settings.items():
@@ -157,5 +165,5 @@ def _named(settings: Mapping[str, Any], seen: dict[str, object]) -> dict[str, An
         elif kind in _LISTS or kind in _SINGLE:
             named[key] = [spec(kind, each) for each in value] if several and kind in _LISTS else spec(kind, value)
         else:
-            named[key] = _named(value, seen) if isinstance(value, Mapping) else value
+            named[key] = _named(value) if isinstance(value, Mapping) else value
     return named

@@ -1,7 +1,9 @@
 import os
+import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -16,6 +18,35 @@ def scratch_folder(tmp_path, monkeypatch):
     """Each test runs in its own empty folder, and finds no data unless it asks for `real_data`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FEDFAIR_DATA", str(tmp_path / "no-data"))
+
+
+@pytest.fixture(autouse=True)
+def no_figures(request, monkeypatch):
+    """Drawing is most of a tiny run's time."""
+    if not {"slow", "figures"} & set(request.keywords):
+        monkeypatch.setattr("fedfair.reports.html.figure", lambda draw: "")
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of made-up inputs that once went wrong."""
+    return Path(__file__).parent / "fixtures" / "cases"
+
+
+@pytest.fixture(scope="session")
+def contents():
+    """`contents(folder)` is every file in it, without how long the run took."""
+
+    def read(path):
+        if path.name == "comparison.csv":
+            return pd.read_csv(path).drop(columns="seconds").to_csv()
+        return re.sub(rb'"seconds": ({[^}]*}|[\d.e-]+)', b"", path.read_bytes())
+
+    return lambda folder: {
+        path.relative_to(folder): read(path)
+        for path in Path(folder).rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }
 
 
 @pytest.fixture(scope="session")

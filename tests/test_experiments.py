@@ -1,5 +1,7 @@
 """The measuring scripts run, and print what the docs quote. No time is judged here."""
 
+import re
+
 import pytest
 
 from fedfair.experiments import acquisition, benchmark, features
@@ -17,11 +19,16 @@ def test_the_benchmark(capsys, monkeypatch):
 
 def test_the_tour_of_features(capsys):
     features.main(["acquire inf-acq"])
-    assert capsys.readouterr().out.count(" GB") == 2
+    [row] = [line for line in capsys.readouterr().out.splitlines() if "acquire inf-acq" in line]
+    gigabytes = [float(figure) for figure in re.findall(r"([\d.]+) GB", row)]
+    assert len(gigabytes) == 2
+    assert 0.05 < gigabytes[0] <= gigabytes[1] < 4  # Python with pandas, on a table and on ten times its rows
 
 
-def test_the_figures_of_acquisition(capsys, monkeypatch, real_data):
+def test_the_figures_of_acquisition(monkeypatch, real_data):
     monkeypatch.setenv("FEDFAIR_DATA", str(real_data("german")))
     monkeypatch.setattr(acquisition, "BUDGETS", {"german": 0.05})
-    acquisition.main(["influence", "tables"])
-    assert capsys.readouterr().out.count("german") == 7
+    [influence] = acquisition.influence()
+    assert float(influence["Spearman"]) > 0.99
+    print(list(acquisition.tables()))
+    assert 0

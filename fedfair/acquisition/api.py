@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from fedfair import __version__
-from fedfair.acquisition.findings import cautions, kinds_of_rows, ranked_rows
+from fedfair.acquisition.findings import cautions, kinds_of_rows, outcome_names, ranked_rows
 from fedfair.acquisition.frames import as_source
 from fedfair.acquisition.influence import UNKNOWN
 from fedfair.acquisition.offers import check_pool
@@ -19,9 +19,10 @@ from fedfair.acquisition.outcome import follow, rates_by_group
 from fedfair.acquisition.problem import Purchase
 from fedfair.acquisition.result import Acquisition
 from fedfair.acquisition.settings import AcquireSettings, AcquisitionMethod
-from fedfair.acquisition.study import Study, on_every_row, prepare
+from fedfair.acquisition.study import Study, on_every_row, prepare, screened
 from fedfair.config.sources import gather
 from fedfair.config.table import GapMetric
+from fedfair.data.balance import balance_note
 from fedfair.data.tables import load_pool, load_table
 from fedfair.errors import InputError
 from fedfair.storage.files import check_unused, new_folder
@@ -72,7 +73,7 @@ def acquire(
             f"give --rows {settings.budget:.0f}"
             + (f"; for {settings.budget:g}%, --budget {settings.budget / 100:g}." if settings.budget <= 100 else ".")
         )
-    table = load_table(source, settings, data_dir=settings.data_dir)
+    table = screened(load_table(source, settings, data_dir=settings.data_dir, screen=False), settings)
     offered = None if pool is None else load_pool(names.pool(pool), table, settings)
     doubts = [] if offered is None else check_pool(offered, table)
     # On one thread, sums come out the same on any number of cores.
@@ -109,6 +110,9 @@ def _measure(study: Study, purchase: Purchase) -> tuple[pd.DataFrame, dict[str, 
     curve.insert(0, "budget", np.array(allowed) / len(study.train))
     groups = rates_by_group(before, after, study.held_out, settings.metric)
     groups["group"] = [table.group_names[code] for code in groups["group"]]
+    notes = [*table.notes, *(() if study.source is table else study.source.notes)]
+    if study.problem.is_balanced:
+        notes.append(balance_note(study.problem.train.labels, outcome_names(study)))
     state = curve.filter(regex="^(gap|soft_gap|accuracy)(_low|_high)?$")
     return curve, {
         "method": settings.method,
@@ -129,7 +133,8 @@ def _measure(study: Study, purchase: Purchase) -> tuple[pd.DataFrame, dict[str, 
         "groups": _records(groups),
         "description": kinds_of_rows(study, purchase),
         "cautions": cautions(study, purchase, before, after),
-        "notes": [*table.notes, *(() if study.source is table else study.source.notes)],
+        "notes": notes,
+        "balanced": study.problem.is_balanced,
         "settings": settings.model_dump(mode="json", exclude={"data_dir"}),
     }
 

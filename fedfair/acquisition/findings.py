@@ -8,7 +8,7 @@ from fedfair.acquisition.influence import UNKNOWN
 from fedfair.acquisition.problem import Purchase
 from fedfair.acquisition.study import Study
 from fedfair.data.tables.spelling import counted, listing
-from fedfair.metrics.gaps import SMALLEST_GROUP, tally, widest
+from fedfair.metrics.gaps import SMALLEST_GROUP, reportable, tally
 from fedfair.vectors import Floats, Ints
 
 
@@ -22,7 +22,7 @@ def ranked_rows(study: Study, purchase: Purchase) -> pd.DataFrame:
         "estimated_effect": purchase.appraisal.falls,
     }
     if (conditional := _conditional_labels(study, purchase)).max(initial=UNKNOWN) != UNKNOWN:
-        ours["keep_if_label"] = np.array([*_outcomes(study), ""])[conditional]
+        ours["keep_if_label"] = np.array([*outcome_names(study), ""])[conditional]
         ours["chance_kept"] = purchase.appraisal.chances
     for name in list(ours):
         free = name
@@ -37,7 +37,7 @@ def kinds_of_rows(study: Study, purchase: Purchase) -> list[str]:
     table, pool = study.table, study.problem.pool
     column = table.sensitive[0] if len(table.sensitive) == 1 else "the group"
     groups = [name if name.startswith(f"{column} ") else f"{column} is {name}" for name in table.group_names]
-    bad, good = (f"{table.label} is {outcome}" for outcome in _outcomes(study))
+    bad, good = (f"{table.label} is {outcome}" for outcome in outcome_names(study))
     names = [
         f"{group} and {outcome}"
         for group in ("the group is unknown", *groups)
@@ -80,7 +80,7 @@ def cautions(study: Study, purchase: Purchase, before: Floats, after: Floats) ->
             "allow for that."
         )
     if len(table.classes) > 2:
-        notes.append(f"The model tells {_outcomes(study)[1]} from all other values of {table.label} together.")
+        notes.append(f"The model tells {outcome_names(study)[1]} from all other values of {table.label} together.")
     if after.min() == after.max():
         notes.append("The last model gives every held-out row the same decision, so its gap says nothing.")
     return notes
@@ -90,7 +90,7 @@ def _hidden_by_pooling(study: Study, before: Floats, after: Floats) -> list[str]
     """Against a privileged group, one group's lead can cancel another's lag."""
     table, (_, labels, groups), metric = study.table, study.held_out, study.settings.metric
     first, last = (tally(decided, labels == 1, groups) for decided in (before, after))
-    apart, pooled = widest(last, None, metric), widest(last, table.privileged, metric)
+    apart, pooled = reportable(last, None, metric), reportable(last, table.privileged, metric)
     if apart is None or pooled is None or apart.value(last) < abs(pooled.value(last)) + 2 * apart.standard_error(last):
         return []
     high, low = (table.group_names[side[0]] for side in (apart.first, apart.second))
@@ -100,7 +100,7 @@ def _hidden_by_pooling(study: Study, before: Floats, after: Floats) -> list[str]
     ]
 
 
-def _outcomes(study: Study) -> tuple[str, str]:
+def outcome_names(study: Study) -> tuple[str, str]:
     """The words for label 0 and label 1."""
     classes, favourable = study.table.classes, study.table.favourable
     assert favourable is not None

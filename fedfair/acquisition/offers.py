@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.tables import Table
-from fedfair.data.tables.scales import ratio_if_apart
+from fedfair.data.tables.scales import SURELY_ANOTHER_UNIT, ratio_if_apart
 from fedfair.data.tables.spelling import counted, listing, match_column
 from fedfair.errors import InputError
 from fedfair.vectors import Ints
 
 _MOST_UNKNOWN = 0.05
-_SURELY_ANOTHER_UNIT = 10
 
 
 def distinct_offers(pool: Table) -> Ints:
@@ -37,7 +36,7 @@ def check_pool(pool: Table, table: Table) -> list[str]:
                 )
         elif name not in table.dates and (ratio := ratio_if_apart(cells.to_numpy(), own.to_numpy())):
             fault = f"{name} is about {ratio:.3g} times as large in the pool as in the table"
-            if not 1 / _SURELY_ANOTHER_UNIT < ratio < _SURELY_ANOTHER_UNIT:
+            if not 1 / SURELY_ANOTHER_UNIT < ratio < SURELY_ANOTHER_UNIT:
                 raise InputError(f"{fault}. Convert it to the table's unit, or --drop it.")
             cautions.append(f"{fault}. If their units differ, convert it, or the list is wrong.")
     return cautions

@@ -7,7 +7,8 @@ import pandas as pd
 
 from fedfair.acquisition.influence import decisions
 from fedfair.acquisition.problem import Problem, Purchase, Rows
-from fedfair.metrics.gaps import METRIC_RATES, Contrast, gap, group_rates, tally, widest
+from fedfair.data.dataset import FEWEST_PEOPLE
+from fedfair.metrics.gaps import METRIC_RATES, Contrast, gap, group_rates, reportable, tally
 from fedfair.randomness import generator
 from fedfair.vectors import Floats, Ints
 
@@ -34,13 +35,15 @@ def follow(problem: Problem, purchase: Purchase, held_out: Rows, seed: int) -> t
         probabilities = model.probabilities(held_out.features)
         soft_gap = gap(probabilities, held_out.labels == 1, held_out.groups, problem.privileged, problem.metric)
         after = decisions(probabilities)
-        figures = compare(before, after, held_out, problem.privileged, problem.metric, seed)
-        points.append({"acquired": count, **figures, "soft_gap": soft_gap})
+        figures = compare(
+            before, after, held_out, problem.privileged, problem.metric, seed, balanced=problem.is_balanced
+        )
+        points.append({"acquired": count, **figures, "soft_gap": nan if np.isnan(figures["gap"]) else soft_gap})
     return pd.DataFrame(points), before, after
 
 
 def compare(
-    before: Floats, after: Floats, rows: Rows, privileged: int | None, metric: str, seed: int
+    before: Floats, after: Floats, rows: Rows, privileged: int | None, metric: str, seed: int, *, balanced: bool = False
 ) -> dict[str, float]:
     """The gap and accuracy of the decisions `after`, and their change from `before`, with 95% intervals.
 
@@ -55,9 +58,9 @@ def compare(
     drawn = generator(seed, "bootstrap").multinomial(total, counts.ravel() / total, size=_RESAMPLES)
     stack = np.concatenate([counts[None], drawn.reshape(-1, *counts.shape)])
     tallies = stack.sum(axis=-1), stack.sum(axis=-2)
-    contrasts = [widest(cells[0, :-1], privileged, metric) for cells in tallies]
+    contrasts = [reportable(cells[0, :-1], privileged, metric) for cells in tallies]
     gaps = list(map(_values, contrasts, tallies))
-    accuracies = [(cells[..., 0, 0] + cells[..., 1, 1]).sum(axis=-1) / total for cells in tallies]
+    accuracies = [_accuracies(cells.sum(axis=1), balanced) for cells in tallies]
     return (
         _with_interval("gap", gaps[1])
         | _with_interval("accuracy", accuracies[1])
@@ -76,13 +79,26 @@ def rates_by_group(before: Floats, after: Floats, rows: Rows, metric: str) -> pd
                 "group": np.arange(len(first)),
                 "rate": rate,
                 "rows": first.sum(axis=(1, 2)).astype(int),
-                "before": group_rates(first, rate)[0],
-                "after": group_rates(last, rate)[0],
+                "before": _shown_rates(first, rate),
+                "after": _shown_rates(last, rate),
             }
         )
         for rate in METRIC_RATES[metric]
     ]
     return pd.concat(tables, ignore_index=True)
+
+
+def _accuracies(confusions: Floats, balanced: bool) -> Floats:
+    """For each table of counts by (label, decision)."""
+    right, rows = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2)
+    if balanced:
+        return np.asarray(np.nanmean(right / np.where(rows > 0, rows, nan), axis=1))
+    return np.asarray(right.sum(axis=1) / rows.sum(axis=1))
+
+
+def _shown_rates(cells: Floats, rate: str) -> Floats:
+    rates, rows = group_rates(cells, rate)
+    return np.where(rows >= FEWEST_PEOPLE, rates, nan)
 
 
 def _values(contrast: Contrast | None, tallies: Floats) -> Floats:

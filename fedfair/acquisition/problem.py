@@ -39,6 +39,12 @@ class Problem:
     privileged: int | None
     metric: str = "demographic-parity"
     l2: float = 1.0
+    class_weights: tuple[float, float] = (1.0, 1.0)
+    """How much a row of each label counts in training."""
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.class_weights != (1, 1)
 
     @cached_property
     def model(self) -> Logistic:
@@ -48,11 +54,12 @@ class Problem:
     @cached_property
     def beliefs(self) -> Floats:
         """Each pool row's chance of the favourable label. Later models lean on purpose, so the first says."""
-        return self.model.probabilities(self.pool.features)
+        weighed, (other, favourable) = self.model.probabilities(self.pool.features), self.class_weights
+        return weighed if other == favourable else weighed * other / (weighed * other + (1 - weighed) * favourable)
 
     def refit(self, rows: Ints, appraisal: Appraisal, start: Logistic) -> Logistic:
         """The model after adding `rows` of the pool, each weighted by the chance that it is kept."""
-        added = WeightedRows(self.pool.features[rows], appraisal.labels, appraisal.chances)
+        added = self._weighed(self.pool.features[rows], appraisal.labels, appraisal.chances)
         return fit([self._examples, added], self.l2, start.parameters)
 
     def aim(self, model: Logistic, sharpness: float = 1.0) -> Aim | None:
@@ -63,8 +70,9 @@ class Problem:
     def influence(self, model: Logistic, aim: Aim) -> Floats:
         """For each pool row and label, the estimated fall in the gap: one solve, one product."""
         pulls = model.pulls(self.train.features, aim.by_logit, self.pool.features)
-        now = self.beliefs if model is self.model else model.probabilities(self.pool.features)
-        return falls_by_label(pulls, now)
+        is_belief = model is self.model and not self.is_balanced
+        now = self.beliefs if is_belief else model.probabilities(self.pool.features)
+        return np.multiply(falls_by_label(pulls, now), self.class_weights)
 
     def appraise(self, by_label: Floats) -> Appraisal:
         """Each pool row's worth, given the fall in the gap under either label."""
@@ -73,4 +81,10 @@ class Problem:
     @cached_property
     def _examples(self) -> WeightedRows:
         features, labels, _ = self.train
-        return WeightedRows(features, labels.astype(float), np.ones(len(labels)))
+        return self._weighed(features, labels.astype(float), np.ones(len(labels)))
+
+    def _weighed(self, features: Floats, targets: Floats, counts: Floats) -> WeightedRows:
+        """A row whose label is a chance stands for a part of a row of each label."""
+        other, favourable = self.class_weights
+        weights = other + (favourable - other) * targets
+        return WeightedRows(features, favourable * targets / weights, counts * weights)

@@ -46,7 +46,8 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     if count:
         lines.append(
             f"The gap {'is forecast to go' if summary['forecast'] else 'goes'} from {before['gap']:+.3f} to "
-            f"{after['gap']:+.3f}, and accuracy changes by {100 * change['accuracy_change']:+.1f} points "
+            f"{after['gap']:+.3f}, and {_score_name(summary).lower()} changes by "
+            f"{100 * change['accuracy_change']:+.1f} points "
             f"({100 * change['accuracy_change_low']:+.1f} to {100 * change['accuracy_change_high']:+.1f})."
         )
         if (change["lead_high"] or 0) < 0:
@@ -89,7 +90,7 @@ def before_and_after(summary: Mapping[str, Any]) -> pd.DataFrame:
             "": "After (forecast)" if when == "after" and summary["forecast"] else when.title(),
             "Gap in decisions": _with_interval(summary[when], "gap", "+.3f"),
             "Gap in probabilities": _shown(summary[when]["soft_gap"], "+.3f"),
-            "Accuracy": _with_interval(summary[when], "accuracy", ".1%"),
+            _score_name(summary): _with_interval(summary[when], "accuracy", ".1%"),
         }
         for when in ("before", "after")
     ]
@@ -121,6 +122,10 @@ def write_report(summary: Mapping[str, Any], curve: pd.DataFrame, folder: Path) 
         accuracy_plot=figure(lambda axes: _plot_accuracy(axes, curve)),
         settings=tomli_w.dumps({key: value for key, value in summary["settings"].items() if value not in (None, [])}),
     )
+
+
+def _score_name(summary: Mapping[str, Any]) -> str:
+    return "Balanced accuracy" if summary.get("balanced") else "Accuracy"
 
 
 def _shown(value: float | None, style: str) -> str:

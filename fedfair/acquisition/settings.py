@@ -27,6 +27,8 @@ class AcquireSettings(TableSettings):
     """Where named tables are looked for, then downloaded to; by default FEDFAIR_DATA or ~/.cache/fedfair."""
     held_out: float = Field(0.3, ge=0.05, le=0.9)
     """The share of the table that only measures the result."""
+    balance: bool | None = None
+    """Weigh the two outcomes equally, and score balanced accuracy; by default where one has over 80% of the rows."""
     l2: float = Field(1.0, ge=1e-4, le=1e9)
     """The penalty on the model's weights; scikit-learn's C is its inverse."""
     tolerance: float = Field(0.01, ge=0, lt=1)

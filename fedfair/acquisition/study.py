@@ -12,7 +12,9 @@ from fedfair.acquisition.offers import distinct_offers
 from fedfair.acquisition.outcome import stratified_hold_out
 from fedfair.acquisition.problem import Problem, Purchase, Rows
 from fedfair.acquisition.settings import AcquireSettings
+from fedfair.data.balance import class_weights, is_lopsided
 from fedfair.data.tables import Table
+from fedfair.data.tables.leaks import without_leaks
 from fedfair.data.tables.spelling import find_columns, listing
 from fedfair.errors import InputError
 from fedfair.vectors import Ints
@@ -73,6 +75,12 @@ class Study:
         return _codes(train[names], train), _codes(pool[names], train)
 
 
+def screened(table: Table, settings: AcquireSettings) -> Table:
+    """`table` without the features that give the label away in the rows that will be trained on."""
+    train, _ = stratified_hold_out(*_labels_and_groups(table), settings.held_out, settings.seed)
+    return without_leaks(table, train)
+
+
 def prepare(table: Table, pool: Table | None, settings: AcquireSettings) -> Study:
     """Hold out some of `table`, and encode everything by the rest. With no pool, rows may be copied."""
     labels, groups = _labels_and_groups(table)
@@ -97,7 +105,9 @@ def prepare(table: Table, pool: Table | None, settings: AcquireSettings) -> Stud
         candidates = distinct_offers(pool)
         told = (column[candidates] for column in _labels_and_groups(pool))
         offered = Rows(encoder(pool.features.iloc[candidates]), *told)
-    problem = Problem(training, offered, table.privileged, settings.metric, settings.l2)
+    balance = is_lopsided(training.labels) if settings.balance is None else settings.balance
+    other, favourable = class_weights(training.labels, 2) if balance else (1.0, 1.0)
+    problem = Problem(training, offered, table.privileged, settings.metric, settings.l2, (other, favourable))
     return Study(settings, table, train, pool or table, candidates, problem, held_out)
 
 

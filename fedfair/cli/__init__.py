@@ -1,6 +1,7 @@
 """The `fedfair` command. Heavy libraries load inside the commands, so that `--help` is instant."""
 
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from fedfair import __version__
 from fedfair.acquisition.command import acquire
 from fedfair.cli.browse import list_choices, report
+from fedfair.cli.streams import Forgiving
 from fedfair.errors import InputError, RunError
 from fedfair.reproduction.command import reproduce
 from fedfair.simulation.command import compare, export, run
@@ -42,9 +44,12 @@ def _fedfair(
 
 def main() -> None:
     """Exit with 0 when done, 2 on bad input and 1 on a failed run; the last two print one message."""
-    try:
-        app(prog_name="fedfair")
-    except (InputError, RunError, OSError) as error:
-        message = error.strerror if isinstance(error, OSError) and error.strerror and not error.filename else error
-        print(f"Error: {message}", *getattr(error, "__notes__", ()), file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    with redirect_stdout(Forgiving(sys.stdout)) as output, redirect_stderr(Forgiving(sys.stderr)):
+        try:
+            app(prog_name="fedfair")
+        except (InputError, RunError, OSError) as error:
+            message = error.strerror if isinstance(error, OSError) and error.strerror and not error.filename else error
+            print(f"Error: {message}", *getattr(error, "__notes__", ()), file=sys.stderr)
+            sys.exit(2 if isinstance(error, InputError) else 1)
+        finally:
+            output.flush()

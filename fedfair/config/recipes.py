@@ -8,7 +8,7 @@ DataKind = Literal["digits", "pictures", "scans", "features", "text", "load", "o
 """Grey 28×28 images; other images; MedMNIST; rows of numbers, tables included; sentences; the two time series;
 and games whose states are rows of numbers, or screens."""
 
-FROM_THE_DATA = "model partition clients examples rounds batch_size optimizer lr eval_every balance"
+FROM_THE_DATA = "model partition clients examples rounds batch_size optimizer lr eval_every folds balance"
 """The settings whose defaults differ between data sets."""
 _GAME = {"clients": 5, "partition": "uni", "optimizer": "adam"}
 

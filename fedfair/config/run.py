@@ -98,6 +98,8 @@ class RunConfig(TableSettings):
     """Rounds between points of the learning curves; 0 scores at the end only. By default, about 10 points."""
     score_on: Literal["test", "validation"] = "test"
     """The rows that scores come from. Choose settings on validation, and report on test."""
+    folds: int = Field(1, ge=1, le=20)
+    """Repeat the run, holding out another part of each site's rows each time; by default 5 if a site has under 500."""
     balance: bool = False
     """Weigh classes equally in training, and score balanced accuracy; by default where one has over 80% of the rows."""
     standalone: bool = True

@@ -7,6 +7,8 @@ from typing import Any
 
 from fedfair.errors import InputError
 
+_DEEPEST = 20
+
 
 def gather(file: str | Path | None, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """All given settings, in their TOML shape. `None` means not given; the keyword `set` holds dotted paths."""
@@ -18,6 +20,8 @@ def gather(file: str | Path | None, keywords: Mapping[str, Any]) -> dict[str, An
     if not isinstance(assigned, Mapping):
         assigned = assignments([assigned] if isinstance(assigned, str) else assigned)
     for path, value in [*given.items(), *assigned.items()]:
+        if path.count(".") > _DEEPEST:
+            raise InputError(f"The setting {path[:40]}… is nested too deeply. Write it as SECTION.KEY.")
         for key in reversed(path.split(".")):
             value = {key: value}
         values = merged(values, value)
@@ -45,7 +49,7 @@ def assignments(texts: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set {text} has no value. Write it as KEY=VALUE, as in --set cgsv.beta=2.")
         try:
             values[key.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (tomllib.TOMLDecodeError, RecursionError):
             values[key.strip()] = value.strip()
     return values
 
@@ -56,5 +60,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         return merged({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a TOML file.") from error
+    except RecursionError:
+        raise InputError(f"{path} nests its settings too deeply. They need two levels at most.") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Mend that, and save it as UTF-8.") from error

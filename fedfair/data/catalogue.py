@@ -16,6 +16,7 @@ from fedfair.data.datasets import images, medmnist, series, text
 from fedfair.data.datasets.download import data_folder
 from fedfair.data.objects import from_object
 from fedfair.data.tables.codebook import Codebook
+from fedfair.data.tables.leaks import without_leaks
 from fedfair.errors import InputError, described, unknown
 from fedfair.vectors import Ints
 
@@ -76,7 +77,7 @@ def _check_no_table_settings(config: RunConfig) -> None:
 
 
 def _from_table(source: str | pd.DataFrame, config: RunConfig, site_column: str | None) -> Dataset:
-    table = tables.load_table(source, config, data_dir=config.data_dir, site_column=site_column)
+    table = tables.load_table(source, config, data_dir=config.data_dir, site_column=site_column, screen=False)
     if table.groups is not None and table.favourable is None:
         raise InputError(
             "A gap between groups needs to know the good outcome. "
@@ -84,9 +85,15 @@ def _from_table(source: str | pd.DataFrame, config: RunConfig, site_column: str 
         )
 
     def fit_encoding(rows: Ints) -> Encoding:
-        encoder = table.encoder(rows)
-        description = {"columns": list(encoder.names), "table": Codebook.of(table, encoder).model_dump(mode="json")}
-        return Encoding(lambda wanted: encoder(table.features.iloc[wanted]), description)
+        screened = without_leaks(table, rows)
+        encoder = screened.encoder(rows)
+        description = {"columns": list(encoder.names), "table": Codebook.of(screened, encoder).model_dump(mode="json")}
+        return Encoding(
+            lambda wanted: encoder(screened.features.iloc[wanted]),
+            description,
+            notes=screened.notes,
+            cautions=screened.cautions,
+        )
 
     return Dataset(
         kind="features",
@@ -97,6 +104,4 @@ def _from_table(source: str | pd.DataFrame, config: RunConfig, site_column: str 
         sites=table.sites,
         site_names=table.site_names,
         further_scores=True,
-        notes=table.notes,
-        cautions=table.cautions,
     )

@@ -7,20 +7,24 @@ import numpy as np
 
 from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
+from fedfair.data.balance import is_lopsided
 from fedfair.data.dataset import Dataset
 from fedfair.data.partitions import BY_SIZE, PARTITIONS
 from fedfair.data.split import hold_out
 from fedfair.errors import InputError
 
-_LOPSIDED = 0.8
-"""Where one class has more of the rows, a model that never finds the others has a fine accuracy."""
+_FOLDS = 5
+_SMALL_SITE = 500
+"""One split holds out under 100 rows of such a site, too few to tell a change of several points."""
+_MOST_FOLDED_ROWS = 200_000
 
 
 def fitted_to_rows(config: RunConfig, dataset: Dataset, usual: Mapping[str, Any]) -> RunConfig:
     """`config` with the defaults that follow from the rows, and then the `usual` ones; checked against the data."""
+    config = config.with_defaults({"folds": _usual_folds(config, dataset)})
     rows = len(train := hold_out(dataset, config).train)
     defaults = {**usual, "examples": min(rows, usual.get("examples", rows))}
-    if dataset.schema.classes and np.bincount(dataset.labels[train]).max() > _LOPSIDED * rows:
+    if dataset.schema.classes and is_lopsided(dataset.labels[train]):
         defaults["balance"] = True
     if slices := config.stream.slices:
         if slices == 1:
@@ -30,6 +34,20 @@ def fitted_to_rows(config: RunConfig, dataset: Dataset, usual: Mapping[str, Any]
         defaults |= {"partition": "files", "clients": len(dataset.site_names), "examples": rows}
     _check_fit(config := config.with_defaults(defaults), dataset, rows)
     return config
+
+
+def _usual_folds(config: RunConfig, dataset: Dataset) -> int:
+    sites = dataset.sites
+    by_site = config.with_defaults({"partition": "files"}).partition not in PARTITIONS
+    has_test = dataset.test_rows or dataset.in_time_order or config.stream.slices or config.score_on != "test"
+    if sites is not None and sites.min() >= 0 and by_site and not has_test:
+        return _FOLDS if np.bincount(sites).min() < _SMALL_SITE and len(sites) <= _MOST_FOLDED_ROWS else 1
+    if config.folds > 1:
+        raise InputError(
+            "folds is for data that is divided by site, is no stream, and has no test set of its own, scored on test. "
+            "Leave it out, and use --seeds."
+        )
+    return 1
 
 
 def _check_fit(config: RunConfig, dataset: Dataset, rows: int) -> None:

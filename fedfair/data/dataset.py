@@ -14,6 +14,8 @@ Inputs = NDArray[Any]
 """float32, with images as channels × height × width; for text, rows of word numbers."""
 Labels = NDArray[Any]
 """Class codes; for regression, numbers."""
+FEWEST_PEOPLE = 5
+"""No reported figure describes fewer rows, as it could give one of them away."""
 PADDING, UNKNOWN, FIRST_WORD = range(3)
 """The word numbers with a fixed meaning. Padding comes only after a sentence."""
 
@@ -76,6 +78,9 @@ class Encoding:
     schema: Schema | None = None
     """The data set's schema, if the fit adds to it."""
     labels: Callable[[Labels], Labels] = np.asarray
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """What may be wrong with the data, which a reader must see before any result."""
 
 
 @dataclass(frozen=True)
@@ -97,5 +102,3 @@ class Dataset:
     """Whether accuracy hides so much that AUC and balanced accuracy are reported too."""
     in_time_order: bool = False
     notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
-    """What may be wrong with the data, which a reader must see before any result."""

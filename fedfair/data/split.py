@@ -9,8 +9,9 @@ import numpy as np
 
 from fedfair.config.recipes import DataKind
 from fedfair.config.run import RunConfig
+from fedfair.data.balance import balance_note, class_weights
 from fedfair.data.corruption import corrupted, mean_level
-from fedfair.data.dataset import NO_ROWS, Dataset, Examples, Schema
+from fedfair.data.dataset import FEWEST_PEOPLE, NO_ROWS, Dataset, Examples, Schema
 from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
 from fedfair.errors import InputError
 from fedfair.randomness import generator
@@ -32,6 +33,8 @@ class Shard:
     """The share of its examples that is changed, summed over kinds of noise and averaged over rounds."""
     data: Examples = NO_ROWS
     pool: Examples = NO_ROWS
+    cautions: tuple[str, ...] = ()
+    """What may be wrong with a file that a node read by itself."""
     parts: tuple["Shard", ...] = ()
     """Every client's shard, if this one stands for them all."""
 
@@ -81,7 +84,7 @@ class HeldOut:
     """In a time series these are not shuffled: the latest comes first."""
 
 
-def hold_out(dataset: Dataset, config: RunConfig) -> HeldOut:
+def hold_out(dataset: Dataset, config: RunConfig, fold: int = 0) -> HeldOut:
     """Set aside the test and validation rows: from every site in proportion, or from the end of a time series."""
     rng = generator(config.seed, "hold-out")
     own = len(dataset.labels) - dataset.test_rows
@@ -94,22 +97,22 @@ def hold_out(dataset: Dataset, config: RunConfig) -> HeldOut:
                 test, spare = _take(spare, 2 / 3, None)
             return HeldOut(test, spare[:_MOST_VALIDATION], rows)
     if not dataset.test_rows:
-        test, rows = _take(rows, dataset.test_share, dataset.sites)
+        test, rows = _take(rows, 1 / config.folds if config.folds > 1 else dataset.test_share, dataset.sites, fold)
     share = min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows))
     if dataset.in_time_order and config.stream.slices:  # a rule that validates must not see past the stream's slice
         validation, rows = (part[::-1] for part in _take(rows[::-1], share, None))
     else:
         validation, rows = _take(rows, share, dataset.sites)
-    if not len(test) or not len(validation):
-        raise InputError(f"{own} rows leave none to test and validate on. Give at least 15 for each site.")
+    if len(test) * config.folds < FEWEST_PEOPLE or not len(test) or not len(validation):
+        raise InputError(f"{own} rows leave too few to test and validate on. Give at least 25, and 15 for each site.")
     if dataset.in_time_order:  # curves and rules use the first rows only, which must speak for the whole period
         test, validation = rng.permutation(test), rng.permutation(validation)
     return HeldOut(test, validation, rows)
 
 
-def split(dataset: Dataset, config: RunConfig) -> Split:
+def split(dataset: Dataset, config: RunConfig, fold: int = 0) -> Split:
     """Divide `dataset` as a resolved `config` says."""
-    held_out = hold_out(dataset, config)
+    held_out = hold_out(dataset, config, fold)
     names, shard_rows = _deal(dataset, held_out.train, config)
     dealt = np.concatenate(shard_rows)
     distinct = np.unique(dealt)
@@ -117,16 +120,11 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
     if dataset.in_time_order and config.stream.slices:  # later slices are the future
         seen = np.concatenate([rows[: _slice_edges(len(rows), config.stream.slices, 1)] for rows in shard_rows])
     encoding = dataset.fit_encoding(seen)
-    schema, notes = encoding.schema or dataset.schema, dataset.notes
+    schema, notes = encoding.schema or dataset.schema, dataset.notes + encoding.notes
     if config.balance:
-        shares = np.bincount(dataset.labels[seen], minlength=len(schema.classes)) / len(seen)
-        weights = np.divide(1 / np.count_nonzero(shares), shares, out=np.ones_like(shares), where=shares > 0)
-        schema = replace(schema, class_weights=tuple(weights.tolist()))
-        notes += (
-            f"Always answering {schema.classes[shares.argmax()]} would be right for {shares.max():.0%} of the rows. "
-            "Training weighs the classes equally, and a score is balanced accuracy: the mean over classes of the "
-            "share that is found. --set balance=false uses plain accuracy.",
-        )
+        labels = dataset.labels[seen]
+        schema = replace(schema, class_weights=tuple(class_weights(labels, len(schema.classes)).tolist()))
+        notes += (balance_note(labels, schema.classes),)
 
     def examples(rows: Ints) -> Examples:
         groups = np.full(len(rows), -1) if dataset.groups is None else dataset.groups[rows]
@@ -164,7 +162,7 @@ def split(dataset: Dataset, config: RunConfig) -> Split:
         inputs=inputs,
         further_scores=dataset.further_scores,
         notes=notes,
-        cautions=dataset.cautions,
+        cautions=encoding.cautions,
     )
 
 
@@ -178,10 +176,12 @@ def _slice_edges(size: int, slices: int, numbers: Any) -> Any:
     return -(-numbers * size // slices)
 
 
-def _take(rows: Ints, share: float, sites: Ints | None) -> tuple[Ints, Ints]:
+def _take(rows: Ints, share: float, sites: Ints | None, fold: int = 0) -> tuple[Ints, Ints]:
+    """The part number `fold` of each site's rows, and the rest. A site with too few to fill a part gives none."""
     taken = np.zeros(len(rows), dtype=bool)
     for positions in [np.arange(len(rows))] if sites is None else rows_by_code(sites[rows]):
-        taken[positions[: int(share * len(positions) + 1e-9)]] = True
+        if (size := share * len(positions) + 1e-9) >= 1:
+            taken[positions[int(fold * size) : int((fold + 1) * size)]] = True
     return rows[taken], rows[~taken]
 
 

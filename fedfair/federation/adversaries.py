@@ -13,7 +13,13 @@ from fedfair.vectors import Vector
 _LARGEST = 1e30  # float32 overflows soon after
 
 
-class FreeRider(Client):
+class Adversary(Client):
+    """A client that would train honestly if it were alone."""
+
+    cheats = True
+
+
+class FreeRider(Adversary):
     """Trains nothing and uploads noise, yet claims its shard's size."""
 
     class Options(Settings):
@@ -26,7 +32,7 @@ class FreeRider(Client):
         return self.rng.uniform(-self.options.scale, self.options.scale, len(model))
 
 
-class LabelFlipper(Client):
+class LabelFlipper(Adversary):
     """Trains with every label moved on to the next class; in regression, mirrored about the mean."""
 
     def examples(self) -> Examples:
@@ -34,14 +40,14 @@ class LabelFlipper(Client):
         return replace(self.data, y=(self.data.y + 1) % classes if classes else -self.data.y)
 
 
-class RandomSigns(Client):
+class RandomSigns(Adversary):
     """Trains honestly, then gives each entry of its update a random sign."""
 
     def update(self, model: Vector) -> Vector:
         return np.where(self.rng.random(len(model)) < 0.5, -1, 1) * super().update(model)
 
 
-class Rescaler(Client):
+class Rescaler(Adversary):
     """Trains honestly, then multiplies its update."""
 
     class Options(Settings):

@@ -27,6 +27,10 @@ def batches(sites: Sequence[Site]) -> list[list[int]]:
     while places and sizes[places[-1]] * fewest > 2 * total:
         total -= sizes[places.pop()]
     values = len(trainer.initial) + config.batch_size * sites[0].shard.data.x[:1].size
+    if trainer.device.type == "cuda":  # there the bound is on memory, not on the cache
+        values += config.batch_size * trainer.activations
+        if fewest * values > _MOST_VALUES["cuda"]:
+            return []
     most = max(fewest, _MOST_VALUES[trainer.device.type] // values)
     count = -(-len(places) // most) if len(places) >= fewest else 0
     return [places[len(places) * k // count : len(places) * (k + 1) // count] for k in reversed(range(count))]

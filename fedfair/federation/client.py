@@ -1,5 +1,6 @@
 """The honest client, which is also the class that every other client extends."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -44,6 +45,9 @@ class Client:
     needs_pool: ClassVar[bool] = False
     """Whether part of the shard must be set aside as `pool`."""
 
+    cheats: ClassVar[bool] = False
+    """Whether it spoils its own training. Its standalone baseline is then the honest client's."""
+
     def __init__(self, site: Site, round_: int) -> None:
         self.id = site.id
         self.round = round_
@@ -59,6 +63,7 @@ class Client:
         self.rng = generator(site.config.seed, "client", site.id, round_)
         self.instructions: dict[str, Any] = {}
         """What the strategy sent with this round's model."""
+        self._trained: list[Vector] | None = None
 
     @classmethod
     def check(cls, schema: Schema, config: RunConfig) -> None:
@@ -90,6 +95,19 @@ class Client:
     def report(self) -> dict[str, float]:
         """Hook: numbers to tell the server after training. They become columns of the run's tables."""
         return {}
+
+    def update_alone(self, model: Vector) -> Vector:
+        """The change that the client's training makes to `model`, whatever `update` then does to it for upload."""
+        if type(self).update is Client.update:
+            return self.update(model)
+        draws, self._trained = self.rng.bit_generator.state, []
+        with suppress(Exception):  # the federation's own run reports it
+            self.update(model.copy())
+        trained, self._trained = self._trained, None
+        if not trained:  # it uploads without training, which would get it nowhere alone
+            self.rng.bit_generator.state = draws
+            trained = [self.fit(model)]
+        return trained[0] - model
 
     def count_examples(self) -> int:
         """The size that the client reports with its update."""
@@ -123,4 +141,6 @@ class Client:
         if len(fitted.moments):
             self._moments: Floats = fitted.moments
             self._steps: int = fitted.steps
+        if self._trained is not None:
+            self._trained[:] = [fitted.model.copy()]
         return fitted.model

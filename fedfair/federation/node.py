@@ -1,6 +1,7 @@
 """A client's side of a round: from a request and its saved state, to a reply and its new state."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,10 @@ def answer(batch: Sequence[Assignment]) -> list[tuple[Reply, dict[str, Saved]]]:
         for client, model in zip(clients, models, strict=True):
             client.prepare(model)
         losses = [c.mean_loss(m) if asked.wants_loss else None for c, m in zip(clients, models, strict=True)]
-        updates = updates_together(clients, models) if len(batch) > 1 else [clients[0].update(models[0])]
+        if len(batch) > 1:
+            updates = updates_together(clients, models)
+        else:
+            updates = [(clients[0].update_alone if asked.is_baseline else clients[0].update)(models[0])]
         for place, client in enumerate(clients):
             if track == HELD:
                 replies[place] = Reply({}, client.count_examples(), losses[place], client.report())
@@ -51,6 +55,8 @@ def _tuning_updates(clients: Sequence[Client], models: Sequence[Vector]) -> list
 def _restored(assignment: Assignment, track: str) -> tuple[Client, dict[str, Any], Vector]:
     """The client as it last was, those of its attributes that are given rather than state, and its model."""
     site, request, states = assignment
+    if request.is_baseline and site.kind.cheats:
+        site = replace(site, kind=site.task.client_class(Client))
     client, model = site.kind(site, request.round), request.models[track]
     if track == HELD:
         client.instructions = dict(request.instructions)

@@ -17,6 +17,8 @@ class Request(NamedTuple):
     accepted: int
     """The last round whose reply the server accepted, or 0. The client goes on from its state after that round."""
     wants_loss: bool = False
+    is_baseline: bool = False
+    """The client trains for itself, so it has no reason to cheat or to disguise its update."""
     is_tuning: bool = False
     """One plain pass over the client's rows, which changes no state."""
 

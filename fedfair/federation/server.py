@@ -37,7 +37,12 @@ class Server:
             if strategy.needs_standalone:
                 models[ALONE] = strategy.alone[client]
             requests[client] = Request(
-                number, models, strategy.instructions, self.accepted[client], strategy.needs_losses
+                number,
+                models,
+                strategy.instructions,
+                self.accepted[client],
+                strategy.needs_losses,
+                strategy.is_baseline,
             )
         return requests
 
@@ -64,9 +69,9 @@ class Server:
 
     def tuning_requests(self) -> dict[int, Request]:
         """Ask every client for one more pass over its own data, from its final model."""
-        number = self.federation.config.rounds
+        number, alone = self.federation.config.rounds, self.strategy.is_baseline
         return {
-            client: Request(number, {HELD: model}, {}, self.accepted[client], is_tuning=True)
+            client: Request(number, {HELD: model}, {}, self.accepted[client], is_baseline=alone, is_tuning=True)
             for client, model in enumerate(self.strategy.held)
         }
 
@@ -77,7 +82,8 @@ class Server:
 
     def _present(self, selected: set[int], number: int) -> set[int]:
         """Those of `selected` who do not drop out of this round; at least one."""
-        if not (chance := self.federation.config.drop_out):
+        chance = self.federation.config.drop_out
+        if not chance or self.strategy.is_baseline:  # nobody loses the connection to itself
             return selected
         draws = self.strategy.rng("drop-outs", number).random(self.strategy.clients)
         return {client for client in selected if draws[client] >= chance} or {max(selected, key=draws.__getitem__)}

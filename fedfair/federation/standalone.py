@@ -8,7 +8,7 @@ BASELINE = "standalone"
 
 
 class Standalone(Strategy):
-    """Nobody collaborates: each client keeps its own update."""
+    """Nobody collaborates: each client trains honestly in every round, and keeps the result."""
 
     is_baseline = True
 

@@ -1,8 +1,6 @@
 """Everything that imports Flower or Ray. The public names load on first use: see docs/flower.md."""
 
 import os
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 import lazy_loader
 

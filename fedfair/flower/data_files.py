@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fedfair.config.run import RunConfig
+from fedfair.data.corruption import mean_level
 from fedfair.data.dataset import Examples
+from fedfair.data.split import Shard
 from fedfair.data.tables.codebook import Codebook
 from fedfair.errors import InputError
 from fedfair.npy import reading_npz
@@ -28,13 +30,16 @@ def read_data_file(path: Path, *names: str) -> list[Examples]:
         return [Examples(*(file[f"{name}_{field}"] for field in _FIELDS)) for name in names]
 
 
-def read_own(path: Path, inputs: Mapping[str, Any], config: RunConfig, client: int) -> list[Examples]:
-    """A node's training rows and its pool: from its exported file, or from a table of its own."""
+def read_shard(name: str, path: Path, inputs: Mapping[str, Any], config: RunConfig, client: int) -> Shard:
+    """A node's rows: from its exported file, or from a table of its own."""
+    cautions: list[str] = []
     if path.suffix == ".npz" or "table" not in inputs:
-        return read_data_file(path, "data", "pool")
-    rows = Codebook.model_validate(inputs["table"]).read(path, config)
-    if not len(labelled := np.flatnonzero(rows.y >= 0)):
-        raise InputError(f"No row of {path.name} has a label. Give it the job's label column.")
-    rows = rows[generator(config.seed, "own table", client).permutation(labelled)]
-    kept = len(rows) - int(config.pool_share * len(rows))
-    return [rows[:kept], rows[kept:]]
+        data, pool = read_data_file(path, "data", "pool")
+    else:
+        rows, cautions = Codebook.model_validate(inputs["table"]).read(path, config)
+        if not len(labelled := np.flatnonzero(rows.y >= 0)):
+            raise InputError(f"No row of {path.name} has a label. Give it the job's label column.")
+        rows = rows[generator(config.seed, "own table", client).permutation(labelled)]
+        kept = len(rows) - int(config.pool_share * len(rows))
+        data, pool = rows[:kept], rows[kept:]
+    return Shard(name, len(data), mean_level(config, client), data, pool, cautions=tuple(cautions))

@@ -17,10 +17,11 @@ from fedfair.data.dataset import Schema
 from fedfair.data.split import Shard, Split
 from fedfair.errors import InputError
 from fedfair.federation.client import Site
-from fedfair.flower.data_files import read_data_file, read_own
+from fedfair.flower.data_files import read_data_file, read_shard
 from fedfair.flower.node_app import NodeApp
 from fedfair.flower.nodes import identify_nodes
 from fedfair.simulation.components import relocated
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.progress import Progress
 from fedfair.simulation.runner import Group, Runner
 from fedfair.simulation.setup import Setup, sites_of, trainer_for
@@ -64,9 +65,8 @@ class ExportedJob:
             raise InputError(f"Give this node a --node-config with a partition-id from 0 to {config.clients - 1}.")
         use_one_thread()
         path = Path(node.get("data") or Path(run["data"], f"node-{client}.npz")).expanduser()
-        data, pool = read_own(path, self._layout["inputs"], config, client)
         name = str(node.get("name", self._layout["names"][client]))
-        shard = Shard(name, len(data), mean_level(config, client), data, pool)
+        shard = read_shard(name, path, self._layout["inputs"], config, client)
         return sites_of({client: shard}, self._task, self._trainer, config)[0]
 
     def serve(self, grid: Any, run: Mapping[str, Any]) -> None:
@@ -74,10 +74,8 @@ class ExportedJob:
         config, layout = self._config, self._layout
         check_unused(out := Path(run["out"]).expanduser())
         validation, scored = read_data_file(Path(run["data"], "server.npz").expanduser(), "validation", "scored")
-        shards = [
-            Shard(node.name, node.size, mean_level(config, node.client))
-            for node in identify_nodes(grid, config.clients, config.timeout)
-        ]
+        nodes = identify_nodes(grid, config.clients, config.timeout)
+        shards = [Shard(node.name, node.size, mean_level(config, node.client)) for node in nodes]
         data = Split(
             schema=self._schema,
             shards=shards,
@@ -86,11 +84,11 @@ class ExportedJob:
             inputs=layout["inputs"],
             kind=layout["kind"],
             further_scores=layout["further_scores"],
-            cautions=tuple(layout["cautions"]),
+            cautions=(*layout["cautions"], *(f"At {node.name}, {doubt}" for node in nodes for doubt in node.cautions)),
         )
         config = config.model_copy(update={"examples": sum(shard.size for shard in shards)})
         with worker_threads(config.workers) as pool, claimed(out, "", config.to_toml(), resume=False):
-            runner = Runner([Group({out: config}, partial(_Deployed, data, config, pool, grid))], _log)
+            runner = Runner([Group({out: config}, lambda: Folds([_Deployed(data, config, pool, grid)]))], _log)
             runner.run()
             runner.raise_failure()
         print(f"Report: {out / 'report.html'}")

@@ -30,15 +30,16 @@ def strategy(rule: Any, *, clients: int, validate: Scorer | None = None, **setti
     `validate` scores an ArrayRecord, higher being better, for the rules that need that. Other keywords are
     settings, as for `fedfair.run`.
     """
-    given = plugins.given_settings(None, {"strategy": rule, "clients": clients, "lr_decay": 1} | settings)
-    return Embedded(RunConfig.from_toml(given), validate)
+    with plugins.holding() as objects:
+        given = plugins.given_settings(None, {"strategy": rule, "clients": clients, "lr_decay": 1} | settings)
+        return Embedded(RunConfig.from_toml(given), validate, objects)
 
 
 class Embedded(Adapter):
     """Sends each node its own model as "arrays", and reads the trained one back with its "num-examples"."""
 
-    def __init__(self, config: RunConfig, validate: Scorer | None) -> None:
-        self._config, self._validate = config, validate
+    def __init__(self, config: RunConfig, validate: Scorer | None, objects: dict[str, object]) -> None:
+        self._config, self._validate, self._objects = config, validate, objects
         self._kind = strategy_class(config.strategy)
         if self._kind.pools_data:
             raise InputError(f"{config.strategy} needs everyone's rows in one place. Use `fedfair run` for it.")
@@ -46,20 +47,30 @@ class Embedded(Adapter):
         self._buffers: dict[tuple[int, str], dict[str, Any]] = {}
         """Running statistics and counters by client and track, which each node gets back as it sent them."""
 
-    def start(self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, *args: Any, **more: Any) -> Result:
-        """Flower's own loop, with the rule set up for this many rounds."""
+    def start(
+        self,
+        grid: Grid,
+        initial_arrays: ArrayRecord,
+        num_rounds: int = 3,
+        timeout: float | None = None,
+        *args: Any,
+        **more: Any,
+    ) -> Result:
+        """Flower's own loop, with the rule set up for this many rounds. `timeout` overrides the setting."""
+        timeout = timeout or self._config.timeout
         self._first = {name: array.numpy() for name, array in initial_arrays.items()}
         self._shared = [k for k, a in self._first.items() if a.dtype.kind == "f" and not k.endswith(_STATISTICS)]
-        self.nodes = connected(grid, self._config.clients, self._config.timeout)
+        self.nodes = connected(grid, self._config.clients, timeout)
         """The nodes' ids, in the order of the values and shares."""
-        config = self._config.model_copy(update={"rounds": num_rounds})
+        config = self._config.model_copy(update={"rounds": num_rounds, "timeout": timeout})
         shapes = [self._first[name].shape for name in self._shared]
         names, initial = list(map(str, self.nodes)), self._vector(initial_arrays)
         self._federation = Federation(config, names, initial, shapes, self._scores)
-        self.rule = self._kind(self._federation, self._options)
+        with plugins.holding(self._objects):
+            self.rule = self._kind(self._federation, self._options)
         super().__init__(Server(self.rule))
         self.node_of = dict(enumerate(self.nodes))
-        return super().start(grid, initial_arrays, num_rounds, *args, **more)
+        return super().start(grid, initial_arrays, num_rounds, timeout, *args, **more)
 
     @property
     def models(self) -> dict[int, ArrayRecord]:
@@ -69,6 +80,11 @@ class Embedded(Adapter):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> list[Message]:
+        if not hasattr(self, "rule"):
+            raise InputError(
+                f"fedfair.flower.strategy({self._config.strategy!r}) cannot run inside another strategy, such as "
+                "Flower's DifferentialPrivacy wrappers: they assume one model for all nodes. Call its own start."
+            )
         self._train_config = config
         return super().configure_train(server_round, arrays, config, grid)
 

@@ -11,7 +11,7 @@ from fedfair import __version__, plugins
 from fedfair.config.run import RunConfig
 from fedfair.errors import InputError
 from fedfair.flower.data_files import write_data_file
-from fedfair.simulation.api import validated_setup
+from fedfair.simulation.api import validated_folds
 from fedfair.simulation.components import relocated, strategy_class
 from fedfair.simulation.plans import plan_run
 from fedfair.storage.files import check_unused, new_folder, write_json, write_text
@@ -26,14 +26,15 @@ client = fedfair.flower.client_app(Path(__file__).parent)
 """
 
 
+@plugins.holding()
 def export(config: str | Path | None = None, *, out: str | Path | None = None, **settings: Any) -> Path:
     """Write app/ and data/ into `out`, and return it. The arguments are those of `run`."""
     check_unused(folder := None if out is None else Path(out).expanduser())
-    plan = plan_run(given := plugins.given_settings(config, settings))
+    plan = plan_run({"folds": 1} | (given := plugins.given_settings(config, settings)))
     [job] = plan.configs
     _check_deployable(job, has_rows=bool(len(plan.dataset.labels)))
     with worker_threads(1) as pool:
-        data = validated_setup(plan, pool).split
+        data = validated_folds(plan, pool).split
     files: dict[str, str] = {}
 
     def packed(spec: str) -> str:
@@ -76,6 +77,7 @@ def _check_deployable(job: RunConfig, *, has_rows: bool) -> None:
     for applies, reason in (
         (not has_rows, "a game has no data files"),
         (job.stream.slices, "a stream is scored on the clients' next rows, which a server never sees"),
+        (job.folds > 1, "folds repeats the run with other rows held out"),
         (job.leave, "--leave repeats the run without a member"),
         (strategy_class(job.strategy).pools_data, f"{job.strategy} needs everyone's rows in one place"),
         (job.runtime != "local", "Flower chooses the runtime of an app"),

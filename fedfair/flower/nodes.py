@@ -14,6 +14,7 @@ class Node(NamedTuple):
     name: str
     size: int
     id: int
+    cautions: list[str]
 
 
 def connected(grid: Grid, clients: int, timeout: float) -> list[int]:
@@ -36,7 +37,7 @@ def identify_nodes(grid: Grid, clients: int, timeout: float) -> list[Node]:
         if reply.has_error():
             raise RunError(f"Node {node} could not start: {reply.error.reason}")
         facts: Any = reply.content["facts"]
-        nodes.append(Node(facts["partition-id"], facts["name"], facts["num-examples"], node))
+        nodes.append(Node(facts["partition-id"], facts["name"], facts["num-examples"], node, facts["cautions"]))
     if len(ids := {node.client for node in nodes}) != clients:
         raise RunError(f"Each of the {clients} nodes must answer with a partition-id of its own, not {sorted(ids)}.")
     return sorted(nodes)

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from logging import ERROR
 from pathlib import Path
+from site import getuserbase
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+import torch
 from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 
@@ -40,7 +42,7 @@ def private_home() -> Iterator[str]:
 
 
 @contextmanager
-def ray_cluster(address: str | None, cpus: int) -> Iterator[None]:
+def ray_cluster(address: str | None, cpus: int, device: str) -> Iterator[None]:
     """Join the cluster at `address`, or start one here for the block. A caller's own connection is left alone."""
     if not find_spec("ray"):
         raise InputError("--runtime ray needs the extra ray. In fedfair's folder, run: pip install '.[ray]'.")
@@ -48,18 +50,28 @@ def ray_cluster(address: str | None, cpus: int) -> Iterator[None]:
         yield
         return
     with private_home() as home:
-        with patch.dict(os.environ, {} if address else OFFLINE | {"HOME": home}):
+        with patch.dict(os.environ, {} if address else _environment(home, device)):
             import ray
 
             own: dict[str, Any] = {} if address else {"num_cpus": cpus, "include_dashboard": False}
             try:
                 ray.init(address or "local", logging_level=ERROR, log_to_driver=False, **own)
-            except (ConnectionError, ValueError) as error:
-                raise InputError(f"Cannot reach Ray at {address}: {error} Check ray_address.") from error
+            except (OSError, RuntimeError, ValueError) as error:
+                mend = "Check ray_address, and run fedfair on a machine of that cluster."
+                raise InputError(f"Cannot join Ray at {address or 'this machine'}: {error} {mend}") from error
         try:
             yield
         finally:
             ray.shutdown()
+
+
+def _environment(home: str, device: str) -> dict[str, str]:
+    """For the processes of a Ray that we start. They must still find what `pip install --user` put in the real home."""
+    environment = OFFLINE | {"HOME": home, "USERPROFILE": home, "PYTHONUSERBASE": getuserbase()}
+    if index := device.partition(":")[2]:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[int(index)] if visible else index
+    return environment
 
 
 @contextmanager
@@ -74,7 +86,8 @@ def ray_grid(sites: Sequence[Site]) -> Iterator[LocalGrid]:
     for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
         ray.cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
     stored = [ray.put(ray.cloudpickle.dumps(site)) for site in sites]  # type: ignore[no-untyped-call]
-    task = ray.remote(num_cpus=1, num_gpus=_GPU_SHARE if on_gpu else 0, max_retries=0)(_serve)
+    # Without max_calls=0, Ray starts a new process for each task that uses a GPU.
+    task = ray.remote(num_cpus=1, num_gpus=_GPU_SHARE if on_gpu else 0, max_retries=0, max_calls=0)(_serve)
     running = set()
 
     class Remote(ClientApp):
@@ -104,6 +117,7 @@ def _serve(pickled: bytes, message: Message, context: Context) -> tuple[Message 
 
     use_one_thread()
     site = cloudpickle.loads(pickled)  # as bytes, since the arrays that Ray shares are read-only
+    site.trainer.device = torch.device(site.trainer.device.type)  # a worker sees only the GPU that Ray gave it
     try:
         return NodeApp(lambda *_: site)(message, context), context
     except BaseException as error:

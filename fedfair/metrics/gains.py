@@ -7,6 +7,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 
+from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.data.split import Split
 from fedfair.metrics.scores import Evaluation
 from fedfair.training.tasks import Task
@@ -33,7 +34,7 @@ def gain_columns(split: Split, task: Task, joined: Sequence[Evaluation], alone: 
     rows = []
     for after, before, own in zip(joined, alone, _own_weights(split), strict=True):
         row = {"gain_error": paired(after, before, after.weights)[1]}
-        if own is not None and own.any():
+        if own is not None and np.count_nonzero(own) >= FEWEST_PEOPLE:
             weights = task.weights(split.scored.y, own)
             gain, error = paired(after, before, weights)
             score = replace(after, weights=weights).score
@@ -60,7 +61,15 @@ def group_table(split: Split, joined: Sequence[Evaluation], alone: Sequence[Eval
             ):
                 columns[prefix + name] = np.bincount(data.groups[own], hits[own], len(names)) / np.maximum(counts, 1)
         lines.append(pd.DataFrame(columns)[counts > 0])
-    return pd.concat(lines, ignore_index=True) if lines else pd.DataFrame()
+    return without_small_groups(pd.concat(lines, ignore_index=True), "client") if lines else pd.DataFrame()
+
+
+def without_small_groups(table: pd.DataFrame, client: str) -> pd.DataFrame:
+    """A client's smallest groups are left out, until neither a shown one nor the hidden rest is too few people."""
+    rising = table.sort_values("rows", kind="stable")
+    smaller = rising.groupby(client)["rows"].cumsum() - rising["rows"]
+    hidden = (rising["rows"] < FEWEST_PEOPLE) | smaller.between(1, FEWEST_PEOPLE - 1)
+    return table[~hidden.sort_index()].reset_index(drop=True)
 
 
 def _own_weights(split: Split) -> Iterator[Floats | None]:

@@ -9,6 +9,7 @@ from math import nan, sqrt
 
 import numpy as np
 
+from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.errors import unknown
 from fedfair.vectors import Bools, Floats, Ints
 
@@ -100,6 +101,12 @@ def widest(cells: Floats, privileged: int | None, metric: str) -> Contrast | Non
             return None
         found.append(contrast)
     return max(found, key=lambda each: abs(each.value(cells)))
+
+
+def reportable(cells: Floats, privileged: int | None, metric: str) -> Contrast | None:
+    """`widest`, unless a side has so few rows that the gap could give one away."""
+    contrast = widest(cells, privileged, metric)
+    return contrast if contrast is not None and contrast.fewest_rows(cells) >= FEWEST_PEOPLE else None
 
 
 def _against(cells: Floats, rate: str, privileged: int) -> Contrast | None:

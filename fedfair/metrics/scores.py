@@ -4,10 +4,17 @@ from dataclasses import dataclass
 from math import nan
 
 import numpy as np
+from scipy.special import logsumexp
 
-from fedfair.data.dataset import Examples, Schema
-from fedfair.metrics.gaps import gap
+from fedfair.data.dataset import Examples, Labels, Schema
+from fedfair.metrics.gaps import reportable, tally
+from fedfair.metrics.intervals import Z
+from fedfair.metrics.units import UNITS
+from fedfair.training.tasks import Task
 from fedfair.vectors import Bools, Floats, Ints
+
+_LEAST_LIFT = 0.03
+"""Of the way from chance to a perfect score. A random network is often that far off chance."""
 
 
 @dataclass(frozen=True)
@@ -29,19 +36,45 @@ class Evaluation:
 
 
 def table_scores(logits: Floats, data: Examples, schema: Schema, metric: str) -> dict[str, float]:
-    """What accuracy hides on a table: AUC and recall, each averaged over classes, and the gap between groups."""
-    decisions, present = logits.argmax(axis=1), np.unique(data.y)
-    wide = logits.astype(np.float64)
-    # Log-odds rank like probabilities, without the ties that rounding to 1 would make.
-    odds = {c: wide[:, c] - np.logaddexp.reduce(np.delete(wide, c, axis=1), axis=1) for c in present}
-    scores = {
-        "auc": float(np.mean([_auc(odds[c], data.y == c) for c in present])) if len(present) > 1 else nan,
-        "balanced_accuracy": float(np.mean([(decisions[data.y == c] == c).mean() for c in present])),
-    }
+    """What accuracy hides on a table: AUC, averaged over classes, and `decision_scores`."""
+    present, odds = np.unique(data.y), _log_odds(logits)
+    auc = float(np.mean([_auc(odds[:, c], data.y == c) for c in present])) if len(present) > 1 else nan
+    return {"auc": auc} | decision_scores(logits.argmax(axis=1), data, schema, metric)
+
+
+def decision_scores(decisions: Ints, data: Examples, schema: Schema, metric: str) -> dict[str, float]:
+    """Recall, averaged over classes; and the gap between groups, with its standard error."""
+    counts = np.bincount(data.y)
+    recalls = np.bincount(data.y, decisions == data.y)[counts > 0] / counts[counts > 0]
+    scores = {"balanced_accuracy": float(recalls.mean())}
     if schema.group_names:
-        favoured = (decisions == schema.favourable).astype(np.float64)
-        scores["gap"] = gap(favoured, data.y == schema.favourable, data.groups, schema.privileged, metric)
+        cells = tally((decisions == schema.favourable).astype(np.float64), data.y == schema.favourable, data.groups)
+        contrast = reportable(cells, schema.privileged, metric)
+        scores["gap"] = nan if contrast is None else contrast.value(cells)
+        scores["gap_error"] = nan if contrast is None else contrast.standard_error(cells)
     return scores
+
+
+def chance_level(task: Task, y: Labels) -> dict[str, float]:
+    """The score of the best constant answer, and by how much a model must beat it to have learned anything."""
+    weights = task.weights(y)
+    if (answers := task.constant_answers(y, weights)) is None:
+        return {"chance": nan, "chance_margin": nan}
+    points = task.points(answers, y).astype(np.float64)
+    shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    chance = float(shares @ points)
+    error = np.sqrt((shares @ (points - chance) ** 2) * (shares @ shares))
+    return {"chance": chance, "chance_margin": max(Z * error, _LEAST_LIFT * (UNITS[task.metric].highest - chance))}
+
+
+def _log_odds(logits: Floats) -> Floats:
+    """They rank like probabilities, without the ties that rounding to 1 would make."""
+    wide, rows, top = logits.astype(np.float64), np.arange(len(logits)), logits.argmax(axis=1)
+    others = wide - wide[rows, top, None]
+    others[rows, top] = -np.inf
+    odds: Floats = others - np.log1p(np.exp(others).sum(axis=1, keepdims=True) - np.exp(others))
+    odds[rows, top] = -logsumexp(others, axis=1)
+    return odds
 
 
 def _auc(ranking: Floats, positive: Bools) -> float:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from fedfair.storage.files import defined
 
-TABLE_SCORES = ("auc", "balanced_accuracy", "gap")
+TABLE_SCORES = ("auc", "balanced_accuracy", "gap", "gap_error")
 _CONSTANT = 1e-12
 
 
@@ -34,14 +33,6 @@ def pearson(first: pd.Series, second: pd.Series) -> float:
     if not (np.ptp(sides, axis=1) > _CONSTANT * np.abs(sides).max(axis=1)).all():
         return nan
     return float(np.corrcoef(*sides)[0, 1])
-
-
-def interval(values: pd.Series) -> tuple[float, float]:
-    """The mean of the defined `values`, and the half-width of its 95% Student interval."""
-    known = values.dropna().astype(float)
-    if len(known) < 2:
-        return known.mean(), nan
-    return known.mean(), float(stdtrit(len(known) - 1, 0.975) * known.std() / np.sqrt(len(known)))
 
 
 def _spread(scores: pd.Series) -> dict[str, float]:

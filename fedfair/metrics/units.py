@@ -1,5 +1,6 @@
 """How each metric's scores are shown. Stored scores always rise with quality, so an error is stored negated."""
 
+from math import inf
 from typing import NamedTuple
 
 
@@ -14,6 +15,9 @@ class Unit(NamedTuple):
     """What follows a shown score."""
     step: str
     """What a shown difference is counted in."""
+    lowest: float = 0
+    highest: float = 1
+    """The range of a stored score."""
 
     @property
     def axis(self) -> str:
@@ -29,6 +33,6 @@ class Unit(NamedTuple):
 UNITS = {
     "accuracy": Unit("accuracy", 100, 100, ".1f", "%", "points"),
     "balanced-accuracy": Unit("balanced accuracy", 100, 100, ".1f", "%", "points"),
-    "neg-mape": Unit("MAPE", 100, -100, ".2f", "%", "points"),
-    "return": Unit("return", 1, 1, ".1f", "", "points of return"),
+    "neg-mape": Unit("MAPE", 100, -100, ".2f", "%", "points", -inf, 0),
+    "return": Unit("return", 1, 1, ".1f", "", "points of return", -inf, inf),
 }

@@ -1,6 +1,6 @@
-"""One strategy's runs, over its seeds, seen member by member."""
+"""The one place where scores become verdicts: for each member, and on which strategy to put forward."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,16 +9,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
+from fedfair.data.dataset import FEWEST_PEOPLE
+from fedfair.metrics.intervals import Range, Z, bounds
+from fedfair.metrics.units import UNITS, Unit
 from fedfair.storage.runs import RunRecord
 
 BETTER, WORSE, UNCLEAR = "better off", "worse off", "no clear change"
+NO_VERDICT = "no verdict"
+SHARED, OWN = "gain", "own_gain"
+"""A member's gain on everyone's held-out rows, and on its own."""
 VALUATIONS = {
     "value": "the strategy's own valuation",
     "shapley": "the Shapley value of its updates",
     "leave_one_out": "leaving its updates out",
     "standalone": "its score alone",
 }
-_Z = 1.96
+_NOISE = 1.5  # standard errors
+_LARGE_LOSS = 3  # points
+_UNMOVED = 1e-3
+FAIRNESS_WORDS = ((0.9, "closely follow"), (0.5, "loosely follow"), (-1.1, "do not follow"))
 
 
 @dataclass(frozen=True)
@@ -33,41 +42,107 @@ class Trials:
         """One row a seed, as in comparison.csv."""
         return pd.DataFrame([run.row() for run in self.runs])
 
+    @property
+    def unit(self) -> Unit:
+        """How the scores are shown."""
+        return UNITS[self.runs[0].summary["metric"]]
+
     @cached_property
     def members(self) -> pd.DataFrame:
-        """One row a member: the means of clients.csv, and for each gain a 95% margin and a verdict."""
+        """One row a member: the means of clients.csv; for each gain a 95% margin and a verdict; and a `verdict` in all.
+
+        A loss, or the risk of a large one, on any rows that the member is judged on outweighs a gain on others.
+        """
         table = self._seeds.select_dtypes("number").groupby(level=0).mean()
         table["client"] = self.runs[0].clients["client"]
-        for gain in ("gain", "own_gain"):
+        if "gain_error" not in table:
+            return table
+        joined, alone = self._beats_chance(table["score"]), self._beats_chance(table["standalone"])
+        for gain in (SHARED, OWN):
             if f"{gain}_error" in table:
-                table[[f"{gain}_margin", f"{gain}_verdict"]] = _judged(self._seeds, gain, [self._seeds.index])
+                judged = _judged(self._seeds, gain, [self._seeds.index])
+                is_founded = joined | (alone & (judged["verdict"] == WORSE))
+                table[f"{gain}_margin"] = judged["margin"]
+                table[f"{gain}_verdict"] = judged["verdict"].where(is_founded, NO_VERDICT)
+                is_large = table[gain] < -np.maximum(_LARGE_LOSS / self.unit.scale, table[f"{gain}_error"])
+                table[f"{gain}_at_risk"] = is_large & (table[f"{gain}_verdict"] == UNCLEAR)
+        verdicts = table.filter([f"{gain}_verdict" for gain in self.judged_on])
+        worse, better, unclear = ((verdicts == verdict).any(axis=1) for verdict in (WORSE, BETTER, UNCLEAR))
+        at_risk = table.filter([f"{gain}_at_risk" for gain in self.judged_on]).any(axis=1)
+        table["verdict"] = np.select([worse, better & ~at_risk, unclear], [WORSE, BETTER, UNCLEAR], NO_VERDICT)
         return table
 
-    def those(self, verdict: str, gain: str = "gain") -> pd.DataFrame:
-        """The members with this verdict, from the lowest gain up."""
-        if f"{gain}_verdict" not in self.members:
-            return self.members[:0]
-        return self.members[self.members[f"{gain}_verdict"] == verdict].sort_values(gain)
+    @property
+    def judged_on(self) -> tuple[str, ...]:
+        """The gains that count. Simulated members have no held-out rows of their own."""
+        return (OWN, SHARED) if self.runs[0].summary["sites"] else (SHARED,)
 
     @cached_property
-    def losers(self) -> pd.DataFrame:
-        """The `client` and `gain` of those clearly worse off than alone on the shared rows, the worst first.
+    def has_learned(self) -> bool:
+        """Whether the members' final models are, on the whole, better than chance and the majority class."""
+        return bool(self._beats_chance(pd.Series([self._seeds["score"].mean()])).all())
 
-        Where each seed deals shards of other sizes, a number names another member in each, so each is judged alone.
-        """
-        lasting, first = self.those(WORSE), self.runs[0]
+    def _beats_chance(self, scores: pd.Series) -> pd.Series:
+        """An untrained network may beat chance by luck, so training must also have moved some score."""
+        levels = self._levels
+        moves = [
+            (run.clients[["score", "standalone"]] - untrained).abs().max(axis=None)
+            for run, untrained in zip(self.runs, levels["untrained"], strict=True)
+        ]
+        is_at_chance: pd.Series = scores <= (levels["chance"] + levels["chance_margin"]).mean()
+        return ~(is_at_chance | all(move < _UNMOVED for move in moves))
+
+    @cached_property
+    def _levels(self) -> pd.DataFrame:
+        keys = ["chance", "chance_margin", "untrained"]
+        return pd.DataFrame([[run.summary[key] for key in keys] for run in self.runs], columns=keys, dtype=float)
+
+    def count(self, verdict: str) -> int:
+        """How many members have this verdict in all."""
+        return int((self.members["verdict"] == verdict).sum()) if "verdict" in self.members else 0
+
+    @cached_property
+    def losses(self) -> dict[str, pd.DataFrame]:
+        """For each kind of gain that has any: the members who are clearly worse off than alone, the worst first."""
+        found = {
+            gain: self.members[self.members[f"{gain}_verdict"] == WORSE]
+            for gain in self.judged_on
+            if f"{gain}_verdict" in self.members
+        }
+        first = self.runs[0]
         same = first.summary["sites"] or all(run.clients["size"].equals(first.clients["size"]) for run in self.runs)
-        if same or "gain_error" not in self._seeds:
-            return lasting
-        names = [f"client {c} of seed {run.config['seed']}" for run in self.runs for c in run.clients["client"]]
-        each = self._seeds.assign(client=names)
-        passing = each[each["gain"] < ndtri(0.025 / len(each)) * each["gain_error"]]  # Bonferroni: there are many
-        return passing.sort_values("gain") if len(passing) else lasting
+        if found and not same and self.has_learned:
+            # Each seed dealt shards of other sizes, so a number names another member in each, and each is judged alone.
+            names = [f"client {c} of seed {run.config['seed']}" for run in self.runs for c in run.clients["client"]]
+            each = self._seeds.assign(client=names)
+            passing = each[each["gain"] < ndtri(0.025 / len(each)) * each["gain_error"]]  # Bonferroni: there are many
+            found[SHARED] = passing if len(passing) else found[SHARED]
+        return {gain: losers.sort_values(gain) for gain, losers in found.items() if len(losers)}
+
+    @cached_property
+    def risks(self) -> dict[str, pd.DataFrame]:
+        """As `losses`, for the losses that are large but not clear. They keep a strategy from being called safe."""
+        members = self.members
+        found = {gain: members[members[f"{gain}_at_risk"]] for gain in self.judged_on if f"{gain}_at_risk" in members}
+        return {gain: rows.sort_values(gain) for gain, rows in found.items() if len(rows)}
 
     @property
     def harms(self) -> bool:
-        """Whether some member is clearly worse off than alone, on the shared rows."""
-        return not self.losers.empty
+        """Whether some member is clearly worse off than alone."""
+        return bool(self.losses)
+
+    @property
+    def can_show_fairness(self) -> bool:
+        """Whether members differ enough alone for a correlation with that to mean something."""
+        members = self.members
+        if len(members) < 3 or "gain_error" not in members:  # any two points lie on a line
+            return False
+        return bool(members["standalone"].std() > _NOISE * members["gain_error"].mean())
+
+    def outscores(self, other: "Trials") -> bool:
+        """Whether it is better than `other` for every member, on the shared rows."""
+        leads = self.members["score"] - other.members["score"]
+        return bool((leads >= 0).all() and (leads > 0).any())
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -84,9 +159,10 @@ class Trials:
     @cached_property
     def groups(self) -> pd.DataFrame:
         """The means of groups.csv."""
-        rows = pd.concat([run.groups for run in self.runs])
+        rows = pd.concat([run.groups for run in self.runs], ignore_index=True)
         if rows.empty:
             return rows
+        rows = rows[rows["rows"] >= FEWEST_PEOPLE]  # fedfair 0.1.0 wrote them all
         return rows.drop(columns="client").groupby(["client_id", "group_id", "group"], as_index=False).mean()
 
     @cached_property
@@ -100,16 +176,67 @@ class Trials:
 
     @cached_property
     def _seeds(self) -> pd.DataFrame:
-        return pd.concat([run.clients for run in self.runs])
+        seeds = pd.concat([run.clients for run in self.runs])
+        if "own_rows" in seeds:  # fedfair 0.1.0 wrote figures on any number of rows
+            seeds.loc[(seeds["own_rows"] < FEWEST_PEOPLE).to_numpy(), seeds.filter(regex="^own_").columns] = np.nan
+        return seeds
 
 
 def group_trials(runs: Sequence[RunRecord]) -> dict[tuple[str, str], list[Trials]]:
-    """The cells of each (partition, kind of client)."""
+    """The strategies of each (partition, kind of client)."""
     sorted_runs: dict[tuple[str, str], dict[str, list[RunRecord]]] = {}
     for run in runs:
         row = run.row()
         sorted_runs.setdefault((row["partition"], row["client"]), {}).setdefault(row["strategy"], []).append(run)
-    return {key: [Trials(*pair) for pair in cells.items()] for key, cells in sorted_runs.items()}
+    return {key: [Trials(*pair) for pair in strategies.items()] for key, strategies in sorted_runs.items()}
+
+
+def offers(strategies: Sequence[Trials]) -> list[Trials]:
+    """The strategies that a consortium could adopt, or all if there is none. Alone and pooled are only yardsticks."""
+    return [trials for trials in strategies if not trials.runs[0].summary["yardstick"]] or list(strategies)
+
+
+def featured(strategies: Sequence[Trials]) -> Trials:
+    """The offer to put forward: one that has learned, and that no other beats for every member.
+
+    Of those, it harms the fewest members; then helps the most; then is clearly fairer; then scores clearly highest;
+    and then comes first, so that luck does not choose.
+    """
+
+    def merit(trials: Trials) -> tuple[int, int, int]:
+        pearson = trials.figures["pearson"].fillna(0).mean() if trials.can_show_fairness else 0
+        harmed = {client for losers in [*trials.losses.values(), *trials.risks.values()] for client in losers["client"]}
+        return -len(harmed), trials.count(BETTER), sum(pearson >= least for least, _ in FAIRNESS_WORDS)
+
+    choices = [trials for trials in offers(strategies) if trials.has_learned] or offers(strategies)
+    choices = [trials for trials in choices if not any(other.outscores(trials) for other in choices)]
+    best = max(map(merit, choices))
+    choices = [trials for trials in choices if merit(trials) == best]
+    top = max(choices, key=lambda trials: trials.members["score"].mean()).members
+    luck = top["gain_error"].mean() if "gain_error" in top else 0
+    return next(trials for trials in choices if not trials.members["score"].mean() < top["score"].mean() - luck)
+
+
+def verdict_table(runs: Sequence[RunRecord]) -> pd.DataFrame:
+    """One row for each strategy and member: its verdict, and each gain with its 95% interval and verdict."""
+    tables = []
+    for (partition, client), strategies in group_trials(runs).items():
+        for trials in strategies:
+            members = trials.members
+            table = pd.DataFrame({"strategy": trials.name, "partition": partition, "kind": client}, members.index)
+            table = table.join(members.filter(["client", "verdict"]))
+            for gain in [gain for gain in (SHARED, OWN) if f"{gain}_margin" in members]:
+                figures = [bounds(*gain_interval(trials.unit, row, gain)) for row in members.to_dict("records")]
+                table[[gain, f"{gain}_low", f"{gain}_high"]] = pd.DataFrame(figures)[["mean", "low", "high"]]
+                table[f"{gain}_verdict"] = members[f"{gain}_verdict"]
+            tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def gain_interval(unit: Unit, member: Mapping[Any, Any], gain: str) -> tuple[float, float, Range]:
+    """A member's gain, its margin, and the range that its score alone leaves for it."""
+    alone = member["own_score" if gain == OWN else "score"] - member[gain]
+    return member[gain], member[f"{gain}_margin"], (unit.lowest - alone, unit.highest - alone)
 
 
 def _judged(rows: pd.DataFrame, change: str, keys: list[Any]) -> pd.DataFrame:
@@ -117,13 +244,16 @@ def _judged(rows: pd.DataFrame, change: str, keys: list[Any]) -> pd.DataFrame:
 
     The margin is the wider of two 95% half-widths: from the spread over seeds, and from the sampling of the held-out
     rows, which is not narrowed by the number of seeds, as they may share those rows. Two or three seeds give wide
-    intervals, which must not hide a loss: so a change that is clear in every seed is clear.
+    intervals, which must not hide a loss: so a mean beyond the rows' luck is clear if every seed agrees in sign.
     """
-    changes, own_margins = rows[change], _Z * rows[f"{change}_error"]
+    changes, own_margins = rows[change], Z * rows[f"{change}_error"]
     over_seeds = changes.groupby(keys)
     of_seeds = over_seeds.sem() * stdtrit(over_seeds.count() - 1, 0.975)
-    margins = pd.concat([of_seeds, own_margins.pow(2).groupby(keys).mean() ** 0.5], axis=1).max(axis=1)
+    of_rows = own_margins.pow(2).groupby(keys).mean() ** 0.5
+    margins = pd.concat([of_seeds, of_rows], axis=1).max(axis=1)
     clear = [
-        (sign * over_seeds.mean() > margins) | (sign * changes > own_margins).groupby(keys).all() for sign in (1, -1)
+        (sign * over_seeds.mean() > margins)
+        | ((sign * over_seeds.mean() > of_rows) & (sign * changes > 0).groupby(keys).all())
+        for sign in (1, -1)
     ]
     return pd.DataFrame({"margin": margins, "verdict": np.select(clear, [BETTER, WORSE], UNCLEAR)})

@@ -5,19 +5,9 @@ from math import isnan
 
 import pandas as pd
 
-from fedfair.metrics.units import UNITS, Unit
-from fedfair.metrics.verdicts import BETTER, UNCLEAR, WORSE, Trials
+from fedfair.metrics.verdicts import BETTER, FAIRNESS_WORDS, OWN, SHARED, UNCLEAR, Trials, featured, offers
 
-_NOT_AN_OFFER = ("standalone", "central")
-"""Yardsticks: in one nobody collaborates, and in the other members hand over their data."""
 _MOST_NAMED = 3
-_NOISE = 1.5  # standard errors
-_FAIRNESS_WORDS = ((0.9, "closely follow"), (0.5, "loosely follow"), (-1.1, "do not follow"))
-
-
-def unit_of(cell: Trials) -> Unit:
-    """How the cell's scores are shown."""
-    return UNITS[cell.runs[0].summary["metric"]]
 
 
 def member_name(client: object) -> str:
@@ -25,99 +15,84 @@ def member_name(client: object) -> str:
     return client if isinstance(client, str) else f"client {client}"
 
 
-def offers(cells: Sequence[Trials]) -> list[Trials]:
-    """The strategies that a consortium could adopt, or all if there is none."""
-    return [cell for cell in cells if cell.name not in _NOT_AN_OFFER] or list(cells)
-
-
-def featured(cells: Sequence[Trials]) -> Trials:
-    """The strategy that harms the fewest members; then helps the most; then is clearly fairer; then scores highest."""
-
-    def merit(cell: Trials) -> tuple[int, int, int, float]:
-        pearson = cell.figures["pearson"].fillna(0).mean() * _can_show_fairness(cell)
-        fairness = sum(pearson >= least for least, _ in _FAIRNESS_WORDS)
-        return -len(cell.losers), len(cell.those(BETTER)), fairness, cell.figures["mean"].mean()
-
-    return max(offers(cells), key=merit)
-
-
-def findings(cells: Sequence[Trials]) -> list[str]:
-    """The findings on one partition."""
-    best, choices = featured(cells), offers(cells)
-    unit = unit_of(best)
-    if "gain_verdict" not in best.members:
-        scores = _listed([f"{unit.level(cell.figures['mean'].mean())} under {cell.name}" for cell in cells], 20)
-        return [f"The members' mean {unit.name} is {scores}.", "Nobody was trained alone, so gains are unknown."]
-    sentences = [_outcome(best), *_harm(best, best.losers, "gain", "on the shared held-out data")]
-    if best.runs[0].summary["sites"]:  # simulated members have no data of their own to be judged on
-        sentences += _harm(best, best.those(WORSE, "own_gain"), "own_gain", "on their own held-out data")
-    sentences.append(_fairness(best))
-    if len(choices) > 1:
-        sentences = [_choice(best, choices), *sentences, *_rivals(best, choices)]
+def findings(strategies: Sequence[Trials]) -> list[str]:
+    """The findings on one partition: the choice, every loss, and then how the featured strategy does."""
+    best, choices = featured(strategies), offers(strategies)
+    unit, learners = best.unit, [trials for trials in choices if trials.has_learned]
+    sentences = [_choice(best, learners)] if len(choices) > 1 and learners and "verdict" in best.members else []
+    if failed := [trials for trials in choices if not trials.has_learned]:
+        sentences.append(_nothing_learned(failed))
+    if "verdict" not in best.members:
+        scores = _listed([f"{unit.level(_mean(trials))} under {trials.name}" for trials in strategies], 20)
+        unknown = "Nobody was trained alone, so gains are unknown."
+        return [*sentences, f"The members' mean {unit.name} is {scores}.", unknown]
+    sentences += [_loss(each, gain, losers, is_clear=True) for each in choices for gain, losers in each.losses.items()]
+    sentences += [_loss(each, gain, losers, is_clear=False) for each in choices for gain, losers in each.risks.items()]
+    if learners:
+        sentences += [_outcome(best), _fairness(best)]
+        top = max(learners, key=_mean)
+        if (level := unit.level(_mean(top))) != unit.level(_mean(best)):
+            sentences.append(f"The best mean {unit.name} is {level}, under {top.name}.")
     return sentences
 
 
-def _choice(best: Trials, choices: Sequence[Trials]) -> str:
-    if best.harms:
-        return f"Every strategy leaves some member worse off than alone; none harms fewer than {best.name}."
-    safe = [cell.name for cell in choices if not cell.harms]
-    if len(safe) == 1:
+def _mean(trials: Trials) -> float:
+    return float(trials.figures["mean"].mean())
+
+
+def _nothing_learned(failed: Sequence[Trials]) -> str:
+    first = failed[0]
+    chance = first.runs[0].summary["chance"]
+    level = "" if chance is None else f", or than always giving the same answer ({first.unit.level(chance)})"
+    return (
+        f"Under {_listed([trials.name for trials in failed], 20)}, the models are no better than untrained ones"
+        f"{level}, so they show no gain from joining. Check the data, --lr and --rounds."
+    )
+
+
+def _choice(best: Trials, learners: Sequence[Trials]) -> str:
+    safe = [trials for trials in learners if not trials.losses and not trials.risks]
+    if not safe:
+        return "No strategy can be recommended to every member."
+    if best.losses or best.risks:
+        return (
+            f"No strategy can be recommended to every member: {safe[0].name} spares them all a loss, but another is "
+            "better for them all on the shared held-out data."
+        )
+    if len(safe) == 1 == sum(not trials.harms for trials in learners):
         return f"Only {best.name} leaves no member clearly worse off than alone."
-    return f"No member is clearly worse off than alone under {_listed(safe, 20, 'or')}."
+    return f"No member is clearly worse off than alone under {_listed([trials.name for trials in safe], 20, 'or')}."
 
 
-def _outcome(cell: Trials) -> str:
-    unit, members = unit_of(cell), cell.members
-    better, unclear = len(cell.those(BETTER)), len(cell.those(UNCLEAR))
+def _loss(trials: Trials, gain: str, losers: pd.DataFrame, *, is_clear: bool) -> str:
+    unit = trials.unit
+    pairs = zip(losers["client"], losers[gain], strict=True)
+    who = _listed([f"{member_name(client)} ({unit.change(loss)} {unit.step})" for client, loss in pairs])
+    verb, their = ("is", "its") if len(losers) == 1 else ("are", "their")
+    where = {OWN: f"{their} own held-out rows", SHARED: "the shared held-out data"}[gain]
+    return f"Under {trials.name}, {who} {verb if is_clear else 'may be'} worse off than alone on {where}."
+
+
+def _outcome(trials: Trials) -> str:
+    unit, members = trials.unit, trials.members
+    better, unclear = trials.count(BETTER), trials.count(UNCLEAR)
     some = f"{better:,} of {len(members):,} members {'is' if better == 1 else 'are'}"
     who = {0: "no member is", len(members): "every member is"}.get(better, some)
     some = "all" if unclear == len(members) else f"{unclear:,}"
     rest = f"; for {some}, the change is too small to be sure of" if unclear else ""
     return (
-        f"Under {cell.name}, {who} clearly better off than alone{rest}. Mean {unit.name} goes from "
+        f"Under {trials.name}, {who} clearly better off than alone{rest}. Mean {unit.name} goes from "
         f"{unit.level(members['standalone'].mean())} to {unit.level(members['score'].mean())}."
     )
 
 
-def _harm(cell: Trials, harmed: pd.DataFrame, gain: str, where: str) -> list[str]:
-    if harmed.empty:
-        return []
-    return [f"Worse off than alone {where}: {_losses(harmed, gain, unit_of(cell))}."]
-
-
-def _can_show_fairness(cell: Trials) -> bool:
-    members = cell.members
-    if len(members) < 3 or "gain_error" not in members:  # any two points lie on a line
-        return False
-    return bool(members["standalone"].std() > _NOISE * members["gain_error"].mean())
-
-
-def _fairness(cell: Trials) -> str:
-    if isnan(pearson := cell.figures["pearson"].mean()):
+def _fairness(trials: Trials) -> str:
+    if isnan(pearson := trials.figures["pearson"].mean()):
         return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
-    if not _can_show_fairness(cell):
+    if not trials.can_show_fairness:
         return "The members are too few, or too alike alone, to show whether rewards follow contributions."
-    verb = next(words for least, words in _FAIRNESS_WORDS if pearson >= least)
+    verb = next(words for least, words in FAIRNESS_WORDS if pearson >= least)
     return f"Rewards {verb} what each member achieves alone (correlation {pearson:.2f})."
-
-
-def _rivals(best: Trials, choices: Sequence[Trials]) -> list[str]:
-    unit, sentences = unit_of(best), []
-    top = max(choices, key=lambda cell: cell.figures["mean"].mean())
-    if (level := unit.level(top.figures["mean"].mean())) != unit.level(best.figures["mean"].mean()):
-        sentences.append(f"The best mean {unit.name} is {level}, under {top.name}.")
-    if harmful := [cell for cell in choices if cell.harms and cell is not best]:
-        worst = min(harmful, key=lambda cell: cell.losers["gain"].min())
-        sentences.append(
-            f"Some member is worse off than alone under {_listed([cell.name for cell in harmful], 20)}. "
-            f"The largest loss is under {worst.name}: {_losses(worst.losers[:1], 'gain', unit)}."
-        )
-    return sentences
-
-
-def _losses(harmed: pd.DataFrame, gain: str, unit: Unit) -> str:
-    pairs = zip(harmed["client"], harmed[gain], strict=True)
-    return _listed([f"{member_name(client)} ({unit.change(loss)} {unit.step})" for client, loss in pairs])
 
 
 def _listed(items: Sequence[str], most: int = _MOST_NAMED, word: str = "and") -> str:

@@ -8,10 +8,10 @@ from pathlib import Path
 import tomli_w
 from matplotlib.axes import Axes
 
-from fedfair.metrics.verdicts import Trials, group_trials
+from fedfair.metrics.verdicts import Trials, featured, group_trials
 from fedfair.reports import plots, tables
 from fedfair.reports.cards import Card, cards
-from fedfair.reports.findings import featured, findings, unit_of
+from fedfair.reports.findings import findings
 from fedfair.reports.page import figure, write_page
 from fedfair.storage.runs import RunRecord
 
@@ -36,8 +36,8 @@ class Section:
 
 def write_run_report(run: RunRecord) -> None:
     """One run's report."""
-    [cells] = group_trials([run]).values()
-    unit, pictures = unit_of(cells[0]), _shared_pictures(cells)
+    [strategies] = group_trials([run]).values()
+    unit, pictures = strategies[0].unit, _shared_pictures(strategies)
     for column, label, scale, caption in [
         ("score", unit.axis, unit.level_scale, "Each client's learning curve."),
         ("value", "value", 1, "Values: what each client was worth in each round."),
@@ -49,7 +49,7 @@ def write_run_report(run: RunRecord) -> None:
         run.path / "report.html",
         "run.html",
         **_overview([run]),
-        sections=[_section("", cells, pictures)],
+        sections=[_section("", strategies, pictures)],
         clients=tables.by_client(run).head(_MOST_LISTED),
         client_count=len(run.clients),
         config=tomli_w.dumps(run.config),
@@ -59,22 +59,22 @@ def write_run_report(run: RunRecord) -> None:
 def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Mapping[str, str]) -> None:
     """A comparison's report, with a section for each partition and kind of client."""
     sections = []
-    for heading, cells in tables.headed(group_trials(runs)).items():
-        pictures = _shared_pictures(cells)
-        if any(cell.figures["pearson"].notna().any() for cell in cells):
-            marks = "A red cross marks a strategy that leaves some member clearly worse off than alone."
+    for heading, strategies in tables.headed(group_trials(runs)).items():
+        pictures = _shared_pictures(strategies)
+        if any(trials.figures["pearson"].notna().any() for trials in strategies):
+            marks = "A red cross, or a red band, marks a strategy that leaves some member clearly worse off than alone."
             pictures[:0] = [
                 (
-                    partial(plots.fairness_against_score, cells=cells),
-                    f"Fairness against {unit_of(cells[0]).name}. {marks} A dotted line has no fairness to show, "
+                    partial(plots.fairness_against_score, strategies=strategies),
+                    f"Fairness against {strategies[0].unit.name}. {marks} A dotted line has no fairness to show, "
                     "as its members all end alike.",
                 ),
                 (
-                    partial(plots.fairness_against_spread, cells=cells),
+                    partial(plots.fairness_against_spread, strategies=strategies),
                     "Fairness against equality: further left, members end more alike. Marks are as before.",
                 ),
             ]
-        sections.append(_section(heading, cells, pictures))
+        sections.append(_section(heading, strategies, pictures))
     write_page(
         folder / "report.html",
         "comparison.html",
@@ -85,11 +85,11 @@ def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Map
     )
 
 
-def _section(heading: str, cells: Sequence[Trials], pictures: list[Picture]) -> Section:
-    best = featured(cells)
+def _section(heading: str, strategies: Sequence[Trials], pictures: list[Picture]) -> Section:
+    best = featured(strategies)
     drawn = [(figure(draw), caption) for draw, caption in pictures]
-    step = unit_of(best).step
-    return Section(heading, findings(cells), best.name, step, list(cards(cells)), len(best.members), drawn)
+    step = best.unit.step
+    return Section(heading, findings(strategies), best.name, step, list(cards(strategies)), len(best.members), drawn)
 
 
 def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
@@ -106,14 +106,14 @@ def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
     }
 
 
-def _shared_pictures(cells: Sequence[Trials]) -> list[Picture]:
-    first = cells[0].runs[0]
+def _shared_pictures(strategies: Sequence[Trials]) -> list[Picture]:
+    first = strategies[0].runs[0]
     pictures: list[Picture] = [
-        (partial(plots.mean_curves, cells=cells), "Learning curves, averaged over clients."),
+        (partial(plots.mean_curves, strategies=strategies), "Learning curves, averaged over clients."),
         (partial(plots.partition, run=first), f"The partition, with seed {first.config['seed']}."),
     ]
     if first.clients["standalone"].notna().any():
-        side = "above" if unit_of(cells[0]).level_scale > 0 else "below"
+        side = "above" if strategies[0].unit.level_scale > 0 else "below"
         caption = f"Alone against joined. A client {side} the dashed line gained by joining."
-        pictures.insert(0, (partial(plots.against_standalone, cells=cells), caption))
+        pictures.insert(0, (partial(plots.against_standalone, strategies=strategies), caption))
     return pictures

@@ -1,21 +1,26 @@
 """What every report shares: one self-contained HTML page, with figures inside it."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
+from warnings import catch_warnings, filterwarnings
 
 import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from fedfair.storage.files import write_text
 
 # A feature's own page is named from the package's root, as in acquisition/report.html.
 _FOLDERS = [Path(__file__).parent / "templates", Path(__file__).parents[1]]
 _TEMPLATES = Environment(loader=FileSystemLoader(_FOLDERS), autoescape=True, undefined=StrictUndefined)
+_EAST_ASIAN = re.compile("CJK|Source Han|YaHei|Yu Gothic|Malgun|Hiragino|PingFang|WenQuanYi|Arial Unicode")
 _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -28,9 +33,18 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+@cache
+def _fonts() -> list[str]:
+    """The usual font, then any that is installed for Chinese, Japanese and Korean."""
+    names = sorted({font.name for font in fontManager.ttflist if _EAST_ASIAN.search(font.name)})
+    return ["sans-serif", *names[:3]]
+
+
 def draw_into(stream: IO[bytes], draw: Callable[[Axes], object], kind: str) -> None:
     """Write what `draw` puts on a fresh pair of axes, as svg or pdf."""
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE | {"font.family": _fonts()}), catch_warnings():
+        if kind == "svg":  # the browser finds its own glyphs
+            filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = Figure(figsize=(5.2, 3.6), layout="constrained")
         draw(canvas.add_subplot())
         canvas.savefig(stream, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})

@@ -9,7 +9,7 @@ from fedfair.metrics.verdicts import group_trials
 from fedfair.reports import plots, tables
 from fedfair.reports.latex import latex_table
 from fedfair.reports.page import draw_into
-from fedfair.storage.files import file_name, write_text, writing
+from fedfair.storage.files import distinct_names, file_name, write_text, writing
 from fedfair.storage.runs import RunRecord
 
 
@@ -22,8 +22,9 @@ def write_paper(folder: Path, runs: Sequence[RunRecord]) -> None:
     if runs[0].clients["standalone"].notna().any():
         figures |= {"gains": plots.against_standalone, "fairness": plots.fairness_against_score}
         figures |= {"equality": plots.fairness_against_spread}
-    for (partition, client), cells in group_trials(runs).items():
+    groups = group_trials(runs)
+    endings = [partition if client == DEFAULT_CLIENT else f"{partition}-{client}" for partition, client in groups]
+    for ending, strategies in zip(distinct_names(map(file_name, endings)), groups.values(), strict=True):
         for name, draw in figures.items():
-            words = [name, partition] if client == DEFAULT_CLIENT else [name, partition, client]
-            with writing(folder / f"{file_name('-'.join(words))}.pdf") as stream:
-                draw_into(stream, partial(draw, cells=cells), "pdf")
+            with writing(folder / f"{name}-{ending}.pdf") as stream:
+                draw_into(stream, partial(draw, strategies=strategies), "pdf")

@@ -8,9 +8,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fedfair.metrics.summary import interval
+from fedfair.metrics.intervals import interval, possible_range
 from fedfair.metrics.verdicts import Trials
-from fedfair.reports.findings import unit_of
 from fedfair.storage.runs import RunRecord
 
 _MOST_CLIENTS = 30
@@ -22,7 +21,7 @@ _HARM = "#c0261a"
 
 def partition(axes: Axes, run: RunRecord) -> None:
     """Each client's examples, stacked by class."""
-    counts = run.partition.iloc[_shown(run)].set_index("client")
+    counts = run.partition.iloc[_shown(run)].set_index("client").fillna(0)
     if counts.shape[1] > 20:
         counts = counts.sum(axis=1).to_frame("all")
     colours = colormaps["tab10" if counts.shape[1] <= 10 else "tab20"]
@@ -59,58 +58,61 @@ def over_rounds(axes: Axes, run: RunRecord, column: str, label: str, scale: floa
     _legend(axes, "client")
 
 
-def mean_curves(axes: Axes, cells: Sequence[Trials]) -> None:
+def mean_curves(axes: Axes, strategies: Sequence[Trials]) -> None:
     """Each strategy's mean score by round, with the standalone baseline's."""
-    unit = unit_of(cells[0])
-    for index, cell in enumerate(cells):
-        rounds = pd.concat([run.rounds for run in cell.runs])
+    unit = strategies[0].unit
+    for index, trials in enumerate(strategies):
+        rounds = pd.concat([run.rounds for run in trials.runs])
         curves = rounds.groupby("round")[["score", "standalone"]].mean() * unit.level_scale
         marker = _marker(index) if curves["score"].count() < 20 else ""
-        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=_short(cell.name))
-    if all(cell.name != "standalone" for cell in cells) and curves["standalone"].count():
+        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=_short(trials.name))
+    if all(trials.name != "standalone" for trials in strategies) and curves["standalone"].count():
         axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
     axes.set(xlabel="round", ylabel=f"mean {unit.axis}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _legend(axes)
 
 
-def against_standalone(axes: Axes, cells: Sequence[Trials]) -> None:
+def against_standalone(axes: Axes, strategies: Sequence[Trials]) -> None:
     """Each client's final score against its standalone one."""
-    unit = unit_of(cells[0])
-    for index, cell in enumerate(cells):
-        clients = pd.concat([run.clients[["standalone", "score"]] for run in cell.runs])
+    unit = strategies[0].unit
+    for index, trials in enumerate(strategies):
+        clients = pd.concat([run.clients[["standalone", "score"]] for run in trials.runs])
         alone, joined = clients.iloc[_evenly(len(clients), _MOST_POINTS)].to_numpy().T * unit.level_scale
-        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=_short(cell.name))
+        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=_short(trials.name))
     axes.axline((alone.max(), alone.max()), slope=1, color=_ALONE, linestyle="--", label="no gain")
     axes.set(xlabel=f"standalone {unit.axis}", ylabel=f"final {unit.axis}")
     _legend(axes)
 
 
-def fairness_against_score(axes: Axes, cells: Sequence[Trials]) -> None:
+def fairness_against_score(axes: Axes, strategies: Sequence[Trials]) -> None:
     """What fairness costs."""
-    unit = unit_of(cells[0])
-    _fairness_against(axes, cells, "mean", unit.level_scale, f"mean {unit.axis}")
+    unit = strategies[0].unit
+    _fairness_against(axes, strategies, "mean", unit.level_scale, f"mean {unit.axis}")
 
 
-def fairness_against_spread(axes: Axes, cells: Sequence[Trials]) -> None:
+def fairness_against_spread(axes: Axes, strategies: Sequence[Trials]) -> None:
     """Fairness against equality."""
-    unit = unit_of(cells[0])
-    _fairness_against(axes, cells, "std", unit.scale, f"spread of final scores ({unit.step})")
+    unit = strategies[0].unit
+    _fairness_against(axes, strategies, "std", unit.scale, f"spread of final scores ({unit.step})")
 
 
-def _fairness_against(axes: Axes, cells: Sequence[Trials], column: str, scale: float, label: str) -> None:
+def _fairness_against(axes: Axes, strategies: Sequence[Trials], column: str, scale: float, label: str) -> None:
     """A strategy whose fairness is undefined is a line."""
     harmful = []
-    for index, cell in enumerate(cells):
-        (x, x_error), (y, y_error) = interval(cell.figures[column] * scale), interval(cell.figures["pearson"])
+    for index, trials in enumerate(strategies):
+        (x, x_error), (y, y_error) = interval(trials.figures[column] * scale), interval(trials.figures["pearson"])
         if np.isnan(y):
-            axes.axvline(x, color=_colour(index), linestyle=":", label=_short(cell.name))
+            axes.axvline(x, color=_colour(index), linestyle=":", label=_short(trials.name))
+            if trials.harms:
+                axes.axvline(x, color=_HARM, linewidth=7, alpha=0.2)
         else:
             # An interval over few seeds can reach where no such figure lies.
-            bars = np.minimum(y_error, [[1 + y], [1 - y]]).clip(0), np.minimum(x_error, [[abs(x)], [np.inf]])
-            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=_short(cell.name))
-        if cell.harms:
-            harmful.append((x, 0.5 if np.isnan(y) else y))
+            low, high = sorted(np.multiply(possible_range(column, trials.runs[0].summary["metric"]), scale))
+            bars = np.minimum(y_error, [[1 + y], [1 - y]]).clip(0), np.minimum(x_error, [[x - low], [high - x]]).clip(0)
+            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=_short(trials.name))
+            if trials.harms:
+                harmful.append((x, y))
     if harmful:
         axes.plot(*np.transpose(harmful), "x", color=_HARM, ms=13, mew=1.5, zorder=3, label="harms a member")
     bottom, _ = axes.get_ylim()

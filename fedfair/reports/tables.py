@@ -1,15 +1,17 @@
 """Results as tables of text, the same in the terminal and in a report."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from math import isnan
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from fedfair.metrics.summary import interval
+from fedfair.metrics.intervals import Z, interval, possible_range, with_interval
 from fedfair.metrics.units import UNITS, Unit
 from fedfair.metrics.verdicts import Trials, group_trials
 from fedfair.plugins import IN_MEMORY, short_name
@@ -85,7 +87,8 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
         rows.loc[here & rows["strategy"].isin([cell.name for cell in cells if cell.harms]), "strategy"] += _HARM_MARK
     names = [key for key in CELL_KEYS if key == "strategy" or rows[key].nunique() > 1]
     lines = [
-        {key: cell[key].iloc[0] for key in names} | {c.title: _over_seeds(cell[c.key], c) for c in columns}
+        {key: cell[key].iloc[0] for key in names}
+        | {c.title: _over_seeds(cell, c, runs[0].summary["metric"]) for c in columns}
         for _, group in rows.groupby(["partition", "client"], sort=False)
         for _, cell in group.groupby("strategy", sort=False)
     ]
@@ -129,10 +132,13 @@ def setting(runs: Sequence[RunRecord]) -> str:
     config = runs[0].config
     partitions = ", ".join(dict.fromkeys(short_name(run.config["partition"]) for run in runs))
     seeds = len({run.config["seed"] for run in runs})
+    scored = f"the {config['score_on']} set"
+    if (folds := config.get("folds", 1)) > 1:
+        scored = f"every row, in {folds} repeats that each hold out another part"
     amount = f"{config['examples']:,} examples" if "examples" in config else "their steps of play"
     return (
         f"{data_name(runs)}, {short_name(config['model'])}, {config['clients']:,} clients, {amount} "
-        f"split by {partitions}, {config['rounds']:,} rounds, scored on the {config['score_on']} set. "
+        f"split by {partitions}, {config['rounds']:,} rounds, scored on {scored}. "
         + (f"With {', '.join(conditions)}. " if (conditions := _conditions(runs)) else "")
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
 
@@ -143,12 +149,26 @@ def data_name(runs: Sequence[RunRecord]) -> str:
 
 
 def notes(runs: Sequence[RunRecord], kind: Literal["notes", "cautions"] = "notes") -> list[str]:
-    """What the runs had to say. A note is left out if an earlier run said the same, but for its figures."""
-    said: list[str] = []
-    for run in runs:
-        known = {re.sub(r"[\d,]+", "", note) for note in said}
-        said += [note for note in run.summary[kind] if re.sub(r"[\d,]+", "", note) not in known]
-    return said
+    """What the runs had to say."""
+    return merged_notes([run.summary[kind] for run in runs], [run.row()["strategy"] for run in runs])
+
+
+def merged_notes(said: Sequence[Sequence[str]], strategies: Sequence[str]) -> list[str]:
+    """Each run's notes, without those that an earlier run gave but for their figures.
+
+    A note that only some of a strategy's runs gave says in how many.
+    """
+    wordings: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)
+    for run, own in enumerate(said):
+        for note in own:
+            wordings[re.sub(r"[\d,]+", "", note)].setdefault(run, []).append(note)
+    merged = []
+    for by_run in wordings.values():
+        concerned = {strategies[run] for run in by_run}
+        runs = sum(strategy in concerned for strategy in strategies)
+        opening = "" if len(by_run) == runs else f"In {len(by_run)} of {runs} runs: "
+        merged += [opening + note for note in next(iter(by_run.values()))]
+    return merged
 
 
 def _conditions(runs: Sequence[RunRecord]) -> list[str]:
@@ -159,7 +179,11 @@ def _conditions(runs: Sequence[RunRecord]) -> list[str]:
     if any(run.config["partition"] == "dirichlet" for run in runs):
         found["alpha"] = config["alpha"]
     options = [each for run in runs for each in run.summary["options"]]
-    swept = {f"{short_name(run.config['strategy'])}.{run.config.get('variant', '').partition('=')[0]}" for run in runs}
+    swept = {
+        f"{short_name(run.config['strategy'])}.{key}"
+        for run in runs
+        for key in re.findall(r"(\S+?)=", run.config.get("variant", ""))
+    }
     options = [each for each in dict.fromkeys(options) if each.partition("=")[0] not in swept]
     return [f"{key}={value}" for key, value in found.items() if value] + options
 
@@ -186,10 +210,12 @@ def _number(value: float, column: Heading) -> str:
     return UNDEFINED if isnan(value) else format(value * float(column.scale), column.style)
 
 
-def _over_seeds(values: pd.Series, column: Heading) -> str:
+def _over_seeds(rows: pd.DataFrame, column: Heading, metric: str) -> str:
+    values = rows[column.key]
     mean, half_width = interval(values)
-    text = _number(mean, column)
-    if not isnan(half_width):
-        text += " ±" + _number(half_width, column).lstrip("+-")
-    known = values.count()
-    return f"{text} ({known} of {len(values)} seeds)" if 0 < known < len(values) else text
+    if (error := f"{column.key}_error") in rows:  # the luck of the held-out rows, which seeds may share
+        half_width = np.fmax(half_width, Z * rows[error].mean())
+    if isnan(mean):
+        return UNDEFINED
+    text = with_interval(mean, half_width, possible_range(column.key, metric), lambda value: _number(value, column))
+    return text if values.count() == len(values) else f"{text} ({values.count()} of {len(values)} seeds)"

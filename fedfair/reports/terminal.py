@@ -45,7 +45,7 @@ def print_runs(runs: Sequence[RunRecord], folder: Path, *, by_client: bool = Fal
 def print_table(frame: pd.DataFrame) -> None:
     """Print a table of text. Where it is too wide, intervals go under their means; no figure is ever cut."""
     console = Console()
-    for cells in (frame, frame.replace(" ±", "\n±", regex=True)):
+    for cells in (frame, frame.replace(r"(?<=\d) (?=[±(])", "\n", regex=True)):
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for index, name in enumerate(frame.columns):
             table.add_column(Text(name.replace(" ", "\n", 1)), justify="right" if index else "left")

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from fedfair.metrics.summary import interval
+from fedfair.metrics.intervals import interval
 from fedfair.reports.latex import escaped, latex_table
 from fedfair.reports.page import figure, write_page
-from fedfair.reproduction.figures import Figures, by_seed
+from fedfair.reproduction.figures import Figures, by_seed, shown_range
 from fedfair.reproduction.text import LEGEND, LETTERS, Document, Sheet, as_text
 from fedfair.storage.files import write_csv, write_json, write_text
 
@@ -100,7 +100,9 @@ def _plot(axes: Axes, reproduction: Figures, name: str, column: str) -> None:
         if points := sorted({int(found[1]) for t in trials for key in t.summary if (found := pattern.fullmatch(key))}):
             mean, half = np.array([interval(by_seed(trials, shown, str(at))) for at in points]).T
             axes.plot(points, mean, ".-", color=f"C{colour}", label=held.preset.rows[row].label)
-            axes.fill_between(points, mean - half, mean + half, color=f"C{colour}", alpha=0.12, lw=0)
+            possible = shown_range(trials, shown)
+            low, high = np.clip([mean - half, mean + half], min(possible), max(possible))
+            axes.fill_between(points, low, high, color=f"C{colour}", alpha=0.12, lw=0)
     stars = [e for e in reproduction.entries[name] if e.printed and e.column.startswith(f"{column}@")]
     if stars:
         places = [int(entry.column.partition("@")[2]) for entry in stars]

@@ -10,9 +10,10 @@ from typing import Any, Self
 import pandas as pd
 
 from fedfair.config.sources import merged
-from fedfair.metrics.summary import interval
+from fedfair.metrics.intervals import Range, bounds, interval, possible_range
 from fedfair.metrics.units import UNITS
 from fedfair.plugins import short_name
+from fedfair.reports.tables import merged_notes
 from fedfair.reproduction.cells import Cell, Holdings, SeedResult, read_holdings
 from fedfair.reproduction.preset import Figure, Preset, PresetTable, dotted
 from fedfair.storage.files import defined
@@ -20,7 +21,20 @@ from fedfair.storage.results import FORMAT
 
 _NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
 _OPPOSITE = {"min": "max", "max": "min"}
-_FIELDS = ["table", "row", "column", "figure", "mean", "interval", "published", "printed", "seeds", "notes"]
+_FIELDS = [
+    "table",
+    "row",
+    "column",
+    "figure",
+    "mean",
+    "interval",
+    "low",
+    "high",
+    "published",
+    "printed",
+    "seeds",
+    "notes",
+]
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,8 @@ class Entry:
     """With its point, if it has one."""
     values: list[pd.Series]
     """For each of the table's figures, its value by seed."""
+    ranges: list[Range]
+    """What each figure can be."""
     printed: str
     notes: list[str]
     """How the runs differ from the paper's, and what they had to say."""
@@ -95,9 +111,17 @@ class Figures:
         for name, entries in self.entries.items():
             for entry in entries:
                 figures = self.holdings.preset.tables[name].figures
-                for figure, values, published in zip(figures, entry.values, entry.published, strict=True):
+                for figure, values, possible, published in zip(
+                    figures, entry.values, entry.ranges, entry.published, strict=True
+                ):
                     place = name, entry.row, entry.column, figure.name
-                    found = *interval(values), published, entry.printed, entry.seeds, entry.notes
+                    found = (
+                        *bounds(*interval(values), possible).values(),
+                        published,
+                        entry.printed,
+                        entry.seeds,
+                        entry.notes,
+                    )
                     yield dict(zip(_FIELDS, (*place, *found), strict=True))
 
 
@@ -110,6 +134,14 @@ def by_seed(trials: list[SeedResult], figure: Figure, at: str = "", section: str
     return pd.Series({trial.config["seed"]: trial.summary.get(key) for trial in trials}, dtype=float) * scale
 
 
+def shown_range(trials: list[SeedResult], figure: Figure) -> Range:
+    """What a figure can be, in the units that it is shown in."""
+    metric = trials[0].summary.get("metric", "accuracy")
+    scale = -figure.scale if figure.level and UNITS[metric].level_scale < 0 else figure.scale
+    low, high = possible_range(figure.key.removesuffix(".{at}"), metric)
+    return low * scale, high * scale
+
+
 def _entries(held: Holdings, table: PresetTable) -> Iterator[Entry]:
     preset = held.preset
     for row in table.rows:
@@ -119,8 +151,12 @@ def _entries(held: Holdings, table: PresetTable) -> Iterator[Entry]:
                 trials = cell.trials
                 values = [by_seed(trials, figure, at, preset.rows[row].section) for figure in table.figures]
                 notes = [preset.rows[row].note, preset.columns[column].note, _departures(preset, cell)]
-                notes += [note for trial in trials for note in trial.summary.get("notes", [])]
-                yield Entry(row, heading, values, table.printed(row, heading), list(filter(None, dict.fromkeys(notes))))
+                said = [trial.summary.get("notes", []) for trial in trials]
+                notes += merged_notes(said, [row] * len(said))
+                ranges = [shown_range(trials, figure) for figure in table.figures]
+                yield Entry(
+                    row, heading, values, ranges, table.printed(row, heading), list(filter(None, dict.fromkeys(notes)))
+                )
 
 
 def _departures(preset: Preset, cell: Cell) -> str:

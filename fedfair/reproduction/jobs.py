@@ -17,10 +17,11 @@ from fedfair.errors import InputError
 from fedfair.reproduction.cells import Cell
 from fedfair.reproduction.preset import Preset, TomlValues
 from fedfair.simulation.components import strategy_class
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.plans import Plan, plan_comparison
 from fedfair.simulation.progress import Callback
 from fedfair.simulation.runner import Group, Runner
-from fedfair.simulation.setup import Setup, machines
+from fedfair.simulation.setup import machines
 from fedfair.storage.claims import claim
 from fedfair.storage.files import defined, write_json
 from fedfair.storage.results import FORMAT, is_finished
@@ -130,7 +131,7 @@ def _federated(preset: Preset, cells: list[Cell], settings: TomlValues) -> Itera
     def execute(plan: Plan, left: list[Cell], on_round: Callback | None) -> Mapping[Path, Exception]:
         runs = {cell.folder(plan.configs[0].seed): configured(plan, cell) for cell in left}
         with machines(plan.configs[0]) as pool:
-            runner = Runner([Group(runs, partial(Setup.of, plan, pool))], on_round)
+            runner = Runner([Group(runs, partial(Folds.of, plan, pool))], on_round)
             runner.run()
         return runner.failures
 

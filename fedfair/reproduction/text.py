@@ -9,10 +9,10 @@ from math import isnan
 
 import pandas as pd
 
-from fedfair.metrics.summary import interval
+from fedfair.metrics.intervals import Range, interval, with_interval
 from fedfair.reports.tables import UNDEFINED
 from fedfair.reproduction.figures import Entry, Figures
-from fedfair.reproduction.preset import Preset, PresetTable
+from fedfair.reproduction.preset import Figure, Preset, PresetTable
 
 LEGEND = (
     "A cell is our mean over seeds ± its 95% interval, then the published figure, as printed, in [brackets]. "
@@ -116,16 +116,16 @@ def _heading(preset: Preset, table: PresetTable, column: str) -> str:
 
 
 def _cell(table: PresetTable, entry: Entry, marks: str) -> str:
-    first, *others = (_figure(values, f.style) for values, f in zip(entry.values, table.figures, strict=True))
+    first, *others = map(_figure, entry.values, entry.ranges, table.figures)
     ours = first + (f" ({', '.join(others)})" if others else "") + marks
     return f"{ours} [{entry.printed}]" if entry.printed else ours
 
 
-def _figure(values: pd.Series, style: str) -> str:
+def _figure(values: pd.Series, possible: Range, figure: Figure) -> str:
     mean, half_width = interval(values)
     if isnan(mean):
         return UNDEFINED
-    text = format(mean, style) + ("" if isnan(half_width) else " ±" + format(half_width, style.lstrip("+")))
+    text = with_interval(mean, half_width, possible, lambda value: format(value, figure.style))
     return text if values.count() == len(values) else f"{text} in {values.count()} of {len(values)} seeds"
 
 

@@ -49,6 +49,7 @@ class Reinforcement(Task):
             (config.partition not in BY_SIZE, f"deal by {config.partition}. Use the partition {' or '.join(BY_SIZE)}"),
             (config.examples, "count. Leave out --examples, and set rl.steps"),
             (config.stream.slices, "cut into slices: play is a stream already. Leave out stream.slices"),
+            (config.folds > 1, "hold out. Leave out folds"),
             (config.pool_share, "acquire. Leave out pool_share and acquiring clients"),
         ):
             if given:
@@ -62,7 +63,7 @@ class Reinforcement(Task):
             return kind
         return DQN if kind is Client else type(kind.__name__, (kind, DQN), {})
 
-    def divide(self, dataset: Dataset) -> Split:
+    def divide(self, dataset: Dataset, fold: int) -> Split:
         config, episodes = self.config, self.options.episodes
         total, rng = self.options.steps * config.clients, generator(config.seed, "partition")
         parts = PARTITIONS[config.partition](Deal(np.empty(0, np.int64), config.clients, total, config.alpha, rng))

@@ -7,18 +7,20 @@ from typing import Any
 from fedfair import plugins
 from fedfair.errors import InputError, RunError
 from fedfair.plugins import short_name
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.leaving import leavers
 from fedfair.simulation.plans import Plan, plan_comparison, plan_run
 from fedfair.simulation.progress import Callback
 from fedfair.simulation.result import Comparison, Run
 from fedfair.simulation.runner import Group, Runner, resumable
-from fedfair.simulation.setup import Setup, machines
-from fedfair.storage.claims import claimed
-from fedfair.storage.files import check_unused
+from fedfair.simulation.setup import machines
+from fedfair.storage.claims import WHERE_TO_RUN, claimed
+from fedfair.storage.files import check_unused, distinct_names
 from fedfair.storage.runs import run_name
 from fedfair.training.machine import Workers
 
 
+@plugins.holding()
 def run(
     config: str | Path | None = None,
     *,
@@ -36,15 +38,16 @@ def run(
     plan = plan_run(given)
     [job] = plan.configs
     with machines(job) as pool:
-        setup = validated_setup(plan, pool)
+        folds = validated_folds(plan, pool)
         held = claimed(folder, short_name(job.strategy), job.to_toml(), resume=resume)
         with held as folder, resumable(folder, "run"):
-            runner = Runner([Group({folder: job}, lambda: setup)], on_round)
+            runner = Runner([Group({folder: job}, lambda: folds)], on_round)
             runs = runner.run()
             runner.raise_failure()
     return runs[0]
 
 
+@plugins.holding()
 def compare(
     config: str | Path | None = None,
     *,
@@ -63,9 +66,10 @@ def compare(
     with machines(first) as pool:
         for plan in plans:
             if plan.configs[0].seed == first.seed:
-                validated_setup(plan, pool)
+                validated_folds(plan, pool)
         with claimed(folder, "compare", repeat, resume=resume) as folder, resumable(folder, "compare"):
-            groups = [Group({folder / run_name(c): c for c in p.configs}, partial(Setup.of, p, pool)) for p in plans]
+            names = iter(distinct_names(run_name(job) for plan in plans for job in plan.configs))
+            groups = [Group({folder / next(names): c for c in p.configs}, partial(Folds.of, p, pool)) for p in plans]
             runner = Runner(groups, on_round)
             comparison = Comparison(folder, runner.run(), {path.name: str(e) for path, e in runner.failures.items()})
             if comparison.runs:
@@ -77,13 +81,13 @@ def compare(
     return comparison
 
 
-def validated_setup(plan: Plan, pool: Workers) -> Setup:
+def validated_folds(plan: Plan, pool: Workers) -> Folds:
     """Set everything up, so that what the data or a plug-in refuses is refused before a folder is made."""
-    setup = Setup.of(plan, pool)
+    folds = Folds.of(plan, pool)
     for config in plan.configs:
-        setup.strategy(config)
-        leavers(setup, config)
-    return setup
+        for leaver in [None, *leavers(folds.first, config)[:1]]:
+            folds.first.strategy(config, leaver)
+    return folds
 
 
 def _request(
@@ -96,4 +100,7 @@ def _request(
         config = config or folder / "config.toml"
     else:
         check_unused(folder)
-    return plugins.given_settings(config, settings), folder
+    given = plugins.given_settings(config, settings)
+    if resume and not given.keys() - WHERE_TO_RUN:
+        raise InputError(f"There is no job in {folder} to resume. Check the folder given as --out.")
+    return given, folder

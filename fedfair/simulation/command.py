@@ -11,6 +11,7 @@ import typer
 import fedfair
 from fedfair.config.flags import Assignments, Json, Out, with_flags
 from fedfair.config.run import RunConfig
+from fedfair.config.sources import gather
 
 Config = Annotated[Path | None, typer.Argument(help="A TOML file of settings, which flags override.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the folder --out, from its last checkpoint.")]
@@ -21,7 +22,8 @@ NoStandalone = Annotated[
 Board = Annotated[Path | None, typer.Option(help="A folder to write each round to, for TensorBoard.")]
 Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
 Sweep = Annotated[
-    str | None, typer.Option(metavar="NAME.OPTION=A,B", help="Run a strategy once for each value of one option.")
+    list[str] | None,
+    typer.Option(metavar="NAME.OPTION=A,B", help="Run a strategy once for each value of an option. May be repeated."),
 ]
 
 _settings = with_flags(
@@ -49,6 +51,7 @@ def run(
 ) -> None:
     """Run one simulation."""
     settings |= {"set": assignments, "no_standalone": no_standalone}
+    _refuse_early(config, settings)
     with _watching(tensorboard) as on_round:
         result = fedfair.run(config, out=out, resume=resume, on_round=on_round, **settings)
     result.show(as_json=json)
@@ -71,7 +74,8 @@ def compare(
 
     --strategy, --partition and --client take lists with commas.
     """
-    settings |= {"seeds": seeds, "sweep": sweep, "set": assignments, "no_standalone": no_standalone}
+    settings |= {"seeds": seeds, "sweep": sweep or None, "set": assignments, "no_standalone": no_standalone}
+    _refuse_early(config, settings)
     with _watching(tensorboard) as on_round:
         result = fedfair.compare(config, out=out, resume=resume, on_round=on_round, **settings)
     result.show(as_json=json)
@@ -89,6 +93,15 @@ def export(
     with redirect_stdout(sys.stderr):
         folder = fedfair.export(config, out=out, set=assignments, no_standalone=no_standalone, **settings)
     print(f"App: {folder / 'app'}\nData: {folder / 'data'}\nRun it with: flwr run {folder / 'app'} --stream")
+
+
+def _refuse_early(config: Path | None, settings: dict[str, Any]) -> None:
+    """Look at the files' sizes before torch is imported, which takes seconds."""
+    if (path := Path(str(gather(config, settings).get("dataset"))).expanduser()).is_file():
+        from fedfair.data.tables.sizes import check_file
+        from fedfair.npy import check_npz
+
+        (check_npz if path.suffix.lower() == ".npz" else check_file)(path)
 
 
 @contextmanager

@@ -35,8 +35,12 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
     def on_round(event: "Progress") -> None:
         nonlocal score
         config, unit = event.config, UNITS[event.metric]
-        if event.scores is not None or event.round == 1:
-            score = "" if event.scores is None else f", {unit.name} {unit.level(fmean(event.scores))}"
+        if config.folds > 1 or event.without is not None:  # the stored scores are on other rows
+            score = ""
+        elif event.final_scores is not None:
+            score = f", {unit.name} {unit.level(fmean(event.final_scores))}"
+        elif event.scores is not None or event.round == 1:
+            score = "" if event.scores is None else f", {unit.name} about {unit.level(fmean(event.scores))}"
         rule = f"{short_name(config.strategy)} {config.variant}".strip()
         name = f"{rule}, {short_name(config.partition)}, seed {config.seed}"
         if event.without is not None:
@@ -45,7 +49,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         if console.is_terminal:
             display.start()  # not sooner, as a download draws a bar of its own
             display.update(task, description=text, completed=event.rounds_done, total=event.rounds_total)
-        elif event.round == config.rounds:
+        elif event.round == config.rounds and event.fold == config.folds - 1:
             console.out(f"[{event.rounds_done / event.rounds_total:4.0%}] {text}", highlight=False)
 
     try:

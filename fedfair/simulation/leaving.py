@@ -6,9 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from fedfair.config.run import RunConfig
+from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.errors import InputError, unknown
 from fedfair.metrics.gains import paired
 from fedfair.simulation.components import strategy_class
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.loop import Outcome, train
 from fedfair.simulation.progress import Callback
 from fedfair.simulation.setup import Setup
@@ -36,15 +38,19 @@ def leavers(setup: Setup, config: RunConfig) -> list[int]:
     return sorted(chosen) if leaver_count(config) else []
 
 
-def leaving_table(setup: Setup, config: RunConfig, outcome: Outcome, folder: Path, on_round: Callback) -> pd.DataFrame:
+def leaving_table(folds: Folds, config: RunConfig, outcome: Outcome, folder: Path, on_round: Callback) -> pd.DataFrame:
     """leaving.csv, with clients as numbers: each other client's score without the leaver, and the change in it."""
-    lines = []
-    for leaver in leavers(setup, config):
+    lines, sites = [], folds.split.scored_sites
+    for leaver in leavers(folds.first, config):
+        counted = None if sites is None else (sites != leaver).astype(float)  # its held-out rows leave with it
+        if counted is not None and counted.sum() < FEWEST_PEOPLE:
+            continue
+        weights = folds.first.task.weights(folds.split.scored.y, counted)
         saved = folder / f"checkpoint-without-{leaver}.npz"
-        evaluations = train(setup, config, saved, on_round, full=False, without=leaver).evaluations
-        sites = setup.split.scored_sites  # a site that leaves takes its held-out rows along
-        weights = setup.task.weights(setup.split.scored.y, None if sites is None else (sites != leaver).astype(float))
-        for client, (without, together) in enumerate(zip(evaluations, outcome.evaluations, strict=True)):
+        repeat = folds.pooled(
+            [train(each, config, saved, on_round, full=False, without=leaver) for each in folds.setups]
+        )
+        for client, (without, together) in enumerate(zip(repeat.evaluations, outcome.evaluations, strict=True)):
             if client != leaver:
                 score = replace(without, weights=weights).score
                 lines.append((leaver, client, score, *paired(without, together, weights)))

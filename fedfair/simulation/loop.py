@@ -49,7 +49,13 @@ def train(
     leaver = None if without is None else strategy.federation.names[without]
     curve_every = config.eval_every if leaver is None else 0
     with setup.grid(config, pooled=strategy.pools_data) as grid:
-        checkpoint = Checkpoint(saved, server, grid, history=history, audit=audit)
+        checkpoint = Checkpoint(
+            saved.with_stem(f"{saved.stem}-fold-{setup.fold}") if setup.fold else saved,
+            server,
+            grid,
+            history=history,
+            audit=audit,
+        )
         for number in range(checkpoint.restore() + 1, config.rounds + 1):
             with blaming(f"The strategy {short_name(config.strategy)} failed in round {number}"):
                 adapter.aggregate_train(number, adapter.send_round(number, grid))
@@ -65,8 +71,10 @@ def train(
             if scores := setup.curve_point(number, strategy.held) if is_scored else None:
                 history.put("score", number, scores)
             values, shares = (history.columns[name][number - 1].tolist() for name in ("value", "share"))
-            on_round(Progress(config, number, setup.metric, scores, values, shares, leaver))
+            final = [each.score for each in setup.evaluate(strategy.held)] if number == config.rounds else None
+            on_round(Progress(config, number, setup.metric, scores, values, shares, leaver, final, setup.fold))
             checkpoint.after(number)
+        evaluations = setup.evaluate(strategy.held)
         tuned: dict[int, Vector] = {}
         if full and config.tune and strategy.pools_data:
             with setup.grid(config) as apart:  # fresh clients, each with its own data again
@@ -75,7 +83,6 @@ def train(
             tuned = adapter.tune(grid)
     tuned_scores = np.full(config.clients, np.nan)
     tuned_scores[list(tuned)] = [evaluation.score for evaluation in setup.evaluate(list(tuned.values()))]
-    evaluations = setup.evaluate(strategy.held)
     if not curve_every:
         history.put("score", config.rounds, [evaluation.score for evaluation in evaluations])
     return Outcome(

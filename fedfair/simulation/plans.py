@@ -36,7 +36,7 @@ class Variations(Settings):
     partition: list[str] | None = Field(None, min_length=1)
     client: list[str] = Field([DEFAULT_CLIENT], min_length=1)
     seeds: int = Field(3, ge=1, le=1_000)
-    sweep: str = ""
+    sweep: str | list[str] = ""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
         given = {"partition": _TOUR, **given}
     lists = {key: value for key, value in given.items() if key in Variations.model_fields}
     varied = Variations.parse({k: _listed(v) if k not in ("seeds", "sweep") else v for k, v in lists.items()})
-    for specs in (varied.strategy, varied.client):
+    for specs in (varied.strategy, varied.client, varied.partition or []):
         if len({plugins.short_name(spec).casefold() for spec in specs}) < len(specs):
             raise InputError(f"Two of {', '.join(specs)} have the same name. Rename one.")
     shared = {key: value for key, value in given.items() if key not in lists}
@@ -106,24 +106,25 @@ def _plans(given: Mapping[str, Any], varied: Variations) -> list[Plan]:
 
 
 def _rules(varied: Variations, base: RunConfig) -> list[dict[str, Any]]:
-    """The settings that tell a plan's runs apart: each strategy, and the swept one once for each value."""
-    path, _, values = varied.sweep.partition("=")
-    name, _, key = path.strip().partition(".")
+    """The settings that tell a plan's runs apart: each strategy, once for each combination of its swept values."""
     names = list(map(plugins.short_name, varied.strategy))
-    if varied.sweep and not (name in names and key and values):
-        raise InputError(f"--sweep varies an option of {' or '.join(names)}, as in --sweep {names[-1]}.OPTION=1,2,5.")
-    variants = [
-        {
-            "variant": f"{key}={plugins.short_name(value)}",
-            "options": merged(base.options, {name: assignments([f"{key}={value}"])}),
-        }
-        for value in _listed(values)
-    ]
-    return [
-        {"strategy": spec} | variant
-        for spec in varied.strategy
-        for variant in (variants if plugins.short_name(spec) == name else [{}])
-    ]
+    swept: dict[str, dict[str, list[str]]] = {name: {} for name in names}
+    for sweep in filter(None, [varied.sweep] if isinstance(varied.sweep, str) else varied.sweep):
+        path, _, values = sweep.partition("=")
+        name, _, key = path.strip().partition(".")
+        if not (name in names and key and values):
+            raise InputError(
+                f"--sweep varies an option of {' or '.join(names)}, as in --sweep {names[-1]}.OPTION=1,2,5."
+            )
+        swept[name][key] = _listed(swept[name].get(key, []) + values.split(","))
+    rules = []
+    for spec, name in zip(varied.strategy, names, strict=True):
+        for combination in product(*swept[name].values()):
+            chosen = dict(zip(swept[name], combination, strict=True))
+            variant = " ".join(f"{key}={plugins.short_name(value)}" for key, value in chosen.items())
+            options = merged(base.options, {name: assignments(map("=".join, chosen.items()))})
+            rules.append({"strategy": spec, "variant": variant or base.variant, "options": options})
+    return rules
 
 
 def _dealt_by(spec: str, dataset: Dataset, config: RunConfig) -> Dataset:

@@ -20,6 +20,10 @@ class Progress:
     shares: Sequence[float] | None = None
     without: str | None = None
     """The member left out, if this round belongs to a repeat that `leave` asked for."""
+    final_scores: Sequence[float] | None = None
+    """After the last round: the scores on all held-out rows. `scores` are on at most 1,000."""
+    fold: int = 0
+    """Which of the `folds` this round belongs to, from 0."""
     rounds_done: int = 0
     rounds_total: int = 0
     """These two count over the whole job, baselines included."""

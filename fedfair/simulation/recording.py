@@ -11,70 +11,77 @@ import pandas as pd
 import torch
 
 from fedfair.config.run import RunConfig
+from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.metrics.gains import gain_columns, group_table
-from fedfair.metrics.scores import Evaluation
+from fedfair.metrics.scores import Evaluation, chance_level
 from fedfair.metrics.summary import summarise
 from fedfair.plugins import short_name
-from fedfair.simulation.components import changed_options, client_class
+from fedfair.simulation.components import changed_options, client_class, strategy_class
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.loop import Outcome
 from fedfair.simulation.result import Run
-from fedfair.simulation.setup import Setup
 from fedfair.storage.files import defined, file_name, write_json, write_text, writing
 from fedfair.storage.results import FORMAT
 from fedfair.storage.runs import NAMED_COLUMNS
 
 
 def record(
-    folder: Path, config: RunConfig, setup: Setup, outcome: Outcome, baseline: Outcome | None, leaving: pd.DataFrame
+    folder: Path, config: RunConfig, folds: Folds, outcome: Outcome, baseline: Outcome | None, leaving: pd.DataFrame
 ) -> Run:
     """Write everything but config.toml into `folder`."""
-    shards, classes = setup.split.shards, setup.split.schema.classes
+    shards, classes = folds.split.shards, folds.split.schema.classes
     named = any(shard.name != str(client) for client, shard in enumerate(shards))
     members = [shard.name for shard in shards] if named else list(range(len(shards)))
 
-    clients = _clients(config, setup, outcome, baseline)
+    clients = _clients(config, folds, outcome, baseline)
     clients.insert(0, "client", members)
     if config.mix:
         clients.insert(1, "kind", [short_name(spec) for spec in config.kinds])
     rounds = outcome.history.table(members)
     if baseline is not None:
         rounds["standalone"] = baseline.history.columns["score"].ravel()
-    groups = group_table(setup.split, outcome.evaluations, baseline.evaluations if baseline else None)
-    if classes and setup.split.clean:
+    groups = group_table(folds.split, outcome.evaluations, baseline.evaluations if baseline else None)
+    if classes and folds.split.clean:
         counts = [np.bincount(shard.data.y, minlength=len(classes)) for shard in shards]
         partition = pd.DataFrame(counts, columns=[f"class {name}" for name in classes])
+        if folds.split.scored_sites is not None:
+            partition = partition.mask(clients["size"] < FEWEST_PEOPLE, axis=0)
     else:
         partition = pd.DataFrame({"all": clients["size"]})
     partition.insert(0, "client", members)
 
+    strategy = strategy_class(config.strategy)
     kinds = map(client_class, dict.fromkeys(config.kinds))
     summary = {
         "format": FORMAT,
         "kind": Run.kind,
-        "metric": setup.metric,
+        "metric": folds.first.metric,
         **summarise(clients),
         **defined(outcome.facts),
         "seconds": outcome.seconds,
         "members": members,
-        "sites": setup.split.scored_sites is not None,
-        "deployed": setup.is_deployed,
-        "groups": list(setup.split.schema.group_names),
-        "favourable": None if (good := setup.split.schema.favourable) is None else classes[good],
+        "sites": folds.split.scored_sites is not None,
+        "deployed": folds.first.is_deployed,
+        "groups": list(folds.split.schema.group_names),
+        "favourable": None if (good := folds.split.schema.favourable) is None else classes[good],
+        "yardstick": strategy.is_baseline or strategy.pools_data,
+        **defined(chance_level(folds.first.task, folds.split.scored.y)),
+        "untrained": folds.untrained.score,
         "options": changed_options(config),
-        "cautions": list(setup.split.cautions),
-        "notes": [*setup.split.notes, *outcome.notes, *(note for kind in kinds for note in kind.explain(clients))],
+        "cautions": list(folds.split.cautions),
+        "notes": [*folds.split.notes, *outcome.notes, *(note for kind in kinds for note in kind.explain(clients))],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }
     numbered = [_with_names(table, summary) for table in (groups, leaving)]
     run = Run(folder, summary, config.to_toml(), clients, rounds, partition, *numbered)
-    _write_models(folder / "models", setup, outcome, named)
+    _write_models(folder / "models", folds, outcome, named)
     run.write_report()
     run.save()
     return run
 
 
-def _clients(config: RunConfig, setup: Setup, outcome: Outcome, baseline: Outcome | None) -> pd.DataFrame:
-    history, shards = outcome.history, setup.split.shards
+def _clients(config: RunConfig, folds: Folds, outcome: Outcome, baseline: Outcome | None) -> pd.DataFrame:
+    history, shards = outcome.history, folds.split.shards
     scores = np.array([evaluation.score for evaluation in outcome.evaluations])
     alone = np.nan if baseline is None else np.array([evaluation.score for evaluation in baseline.evaluations])
     columns = {
@@ -92,7 +99,7 @@ def _clients(config: RunConfig, setup: Setup, outcome: Outcome, baseline: Outcom
     parts = [pd.DataFrame(columns | outcome.audit), _further(outcome.evaluations)]
     if baseline is not None:
         parts += [_further(baseline.evaluations).add_prefix("standalone_")]
-        parts += [gain_columns(setup.split, setup.task, outcome.evaluations, baseline.evaluations)]
+        parts += [gain_columns(folds.split, folds.first.task, outcome.evaluations, baseline.evaluations)]
     return pd.concat(parts, axis=1).assign(**{name: history.last(name) for name in history.reported})
 
 
@@ -109,14 +116,14 @@ def _further(evaluations: list[Evaluation]) -> pd.DataFrame:
     return pd.DataFrame([evaluation.further for evaluation in evaluations])
 
 
-def _write_models(folder: Path, setup: Setup, outcome: Outcome, named: bool) -> None:
+def _write_models(folder: Path, folds: Folds, outcome: Outcome, named: bool) -> None:
     folder.mkdir(exist_ok=True)
     saved, content = None, BytesIO()
-    for client, (shard, model) in enumerate(zip(setup.split.shards, outcome.models, strict=True)):
+    for client, (shard, model) in enumerate(zip(folds.split.shards, outcome.models, strict=True)):
         if model is not saved:
-            torch.save(setup.trainer.state_dict(saved := model, setup.split.validation.x), content := BytesIO())
+            torch.save(folds.first.trainer.state_dict(saved := model, folds.split.validation.x), content := BytesIO())
         name = f"client-{client}-{file_name(shard.name)}" if named else f"client-{client}"
         with writing(folder / f"{name}.pt") as stream:
             stream.write(content.getbuffer())
-    write_text(folder / "network.txt", setup.trainer.describe() + "\n")
-    write_json(folder / "inputs.json", setup.split.inputs)
+    write_text(folder / "network.txt", folds.first.trainer.describe() + "\n")
+    write_json(folder / "inputs.json", folds.split.inputs)

@@ -6,17 +6,46 @@ from typing import Any, Self
 
 import pandas as pd
 
-from fedfair.metrics.summary import interval
-from fedfair.reports import html, paper, terminal
+from fedfair.config.run import RunConfig
+from fedfair.errors import InputError
+from fedfair.metrics.intervals import bounds, interval, possible_range
+from fedfair.metrics.verdicts import group_trials, verdict_table
+from fedfair.reports import html, paper, tables, terminal
+from fedfair.reports.findings import findings
+from fedfair.storage.claims import first_difference
 from fedfair.storage.files import defined, write_csv, write_json
 from fedfair.storage.results import FORMAT, Result, read_summary
 from fedfair.storage.runs import CELL_KEYS, RunRecord
 
 
-class Run(RunRecord, Result):
+class Judged:
+    """What is concluded from some runs: the same as in the terminal and the report."""
+
+    runs: list["Run"]
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """One row for each strategy and member: better off, worse off, no clear change, or no verdict; and why."""
+        return verdict_table(self.runs)
+
+    @property
+    def findings(self) -> list[str]:
+        """The conclusions in sentences, partition by partition."""
+        return [
+            f"{heading}: {sentence}" if heading else sentence
+            for heading, strategies in tables.headed(group_trials(self.runs)).items()
+            for sentence in findings(strategies)
+        ]
+
+
+class Run(RunRecord, Judged, Result):
     """One simulation's results: `summary`, `config`, and the tables of docs/results-folder.md."""
 
     kind = "run"
+
+    @property
+    def runs(self) -> list["Run"]:  # type: ignore[override]
+        return [self]
 
     def write_report(self) -> None:
         html.write_run_report(self)
@@ -29,7 +58,7 @@ class Run(RunRecord, Result):
 
 
 @dataclass(frozen=True)
-class Comparison(Result):
+class Comparison(Judged, Result):
     """The results of a grid of simulations."""
 
     kind = "comparison"
@@ -46,12 +75,12 @@ class Comparison(Result):
 
     @property
     def summary(self) -> dict[str, Any]:  # type: ignore[override]
-        """The runs' folders, and each cell's figures as a mean over seeds with its 95% half-width."""
+        """The runs' folders, and each cell's figures as a mean over seeds with its 95% interval."""
         cells = []
         for key, rows in self.table.groupby(CELL_KEYS, sort=False):
             cell: dict[str, Any] = dict(zip(CELL_KEYS, key, strict=True), seeds=rows["seed"].tolist())
             for name, values in rows.select_dtypes("number").drop(columns="seed").items():
-                cell[str(name)] = dict(zip(("mean", "interval"), interval(values), strict=True))
+                cell[str(name)] = bounds(*interval(values), possible_range(str(name), self.runs[0].summary["metric"]))
             cells.append(defined(cell))
         return {
             "format": FORMAT,
@@ -64,7 +93,11 @@ class Comparison(Result):
     @classmethod
     def read(cls, folder: Path) -> Self:
         summary = read_summary(folder)
-        return cls(folder, [Run.read(folder / name) for name in summary["runs"]], summary["failed"])
+        runs = [Run.read(folder / name) for name in summary["runs"]]
+        for path in sorted(folder.glob("*/summary.json")):
+            if path.parent.name not in summary["runs"]:
+                runs.append(_copied_in(Run.read(path.parent), runs))
+        return cls(folder, runs, summary["failed"])
 
     def save(self) -> None:
         """Write the comparison's own report and table, and then its summary."""
@@ -82,3 +115,15 @@ class Comparison(Result):
 
     def print(self) -> None:
         terminal.print_runs(self.runs, self.path)
+
+
+def _copied_in(run: Run, others: list[Run]) -> Run:
+    """`run`, if it can stand in one table with `others`."""
+    for other in others:
+        if all(run.row()[key] == other.row()[key] for key in (*CELL_KEYS, "seed")):
+            raise InputError(f"{run.path} repeats the run {other.path.name}. Move it out of the comparison.")
+    like = next((other for other in others if other.config["partition"] == run.config["partition"]), others[0])
+    shared = RunConfig.model_fields.keys() - {*CELL_KEYS, "seed", "variant"}
+    if key := first_difference(*({k: v for k, v in each.config.items() if k in shared} for each in (run, like))):
+        raise InputError(f"{run.path} differs from the other runs in {key}. Move it out of the comparison.")
+    return run

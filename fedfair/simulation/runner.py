@@ -1,31 +1,33 @@
 """Running a job: each unfinished run trains into its folder, from its checkpoint if it has one."""
 
+import platform
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import NamedTuple
 
 from fedfair.config.run import RunConfig
 from fedfair.errors import RunError
 from fedfair.federation.standalone import baseline_of
 from fedfair.simulation.components import strategy_class
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.leaving import leaver_count, leaving_table
 from fedfair.simulation.loop import Outcome, train
 from fedfair.simulation.progress import Callback, Progress
 from fedfair.simulation.recording import record
 from fedfair.simulation.result import Run
-from fedfair.simulation.setup import Setup
 from fedfair.storage.claims import begun, claim, claim_data
 from fedfair.storage.results import is_finished
 
 
 class Group(NamedTuple):
-    """Runs that share a setup and a baseline, each with its folder."""
+    """Runs that share their folds and a baseline, each with its folder."""
 
     runs: dict[Path, RunConfig]
-    set_up: Callable[[], Setup]
+    set_up: Callable[[], Folds]
 
     def unfinished(self) -> list[tuple[Path, RunConfig]]:
         """The runs that are left. One that is the baseline comes first."""
@@ -54,21 +56,22 @@ class Runner:
                     _delete_checkpoints(folder)
             if not (left := group.unfinished()):
                 continue
-            setup = group.set_up()
+            folds = group.set_up()
             for folder, _ in left:
-                claim_data(folder, setup.digest)
+                claim_data(folder, folds.digest)
             try:
-                baseline = self._baseline(setup, left)
+                baseline = self._baseline(folds, left)
             except RunError as error:
                 self.failures |= {folder: error for folder, _ in left}
                 continue
             for folder, config in left:
                 try:
-                    outcome = train(setup, config, folder / "checkpoint.npz", self._on_round)
+                    saved = folder / "checkpoint.npz"
+                    outcome = folds.pooled([train(setup, config, saved, self._on_round) for setup in folds.setups])
                     if config.standalone and strategy_class(config.strategy).is_baseline:
                         baseline = replace(outcome, models=[])
-                    leaving = leaving_table(setup, config, outcome, folder, self._on_round)
-                    fresh[folder] = record(folder, config, setup, outcome, baseline, leaving)
+                    leaving = leaving_table(folds, config, outcome, folder, self._on_round)
+                    fresh[folder] = record(folder, config, folds, outcome, baseline, leaving)
                     del outcome  # its models would stay in memory throughout the next run
                     _delete_checkpoints(folder)
                 except RunError as error:
@@ -84,11 +87,13 @@ class Runner:
         if self.failures:
             raise next(iter(self.failures.values()))
 
-    def _baseline(self, setup: Setup, left: list[tuple[Path, RunConfig]]) -> Outcome | None:
+    def _baseline(self, folds: Folds, left: list[tuple[Path, RunConfig]]) -> Outcome | None:
         if not _needs_baseline(config := left[0][1]):
             return None
         saved = left[-1][0] / "checkpoint-standalone.npz"  # it is needed until the last run is finished
-        return replace(train(setup, baseline_of(config), saved, self._on_round, full=False), models=[])
+        alone = baseline_of(config)
+        outcome = folds.pooled([train(setup, alone, saved, self._on_round, full=False) for setup in folds.setups])
+        return replace(outcome, models=[])
 
 
 @contextmanager
@@ -97,7 +102,8 @@ def resumable(folder: Path, *command: str) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, RunError, OSError) as error:
-        error.add_note(f"To go on: {shlex.join(['fedfair', *command, '--out', str(folder), '--resume'])}")
+        quoted = list2cmdline if platform.system() == "Windows" else shlex.join
+        error.add_note(f"To go on: {quoted(['fedfair', *command, '--out', str(folder), '--resume'])}")
         raise
 
 
@@ -112,8 +118,10 @@ def _delete_checkpoints(folder: Path) -> None:
 
 def _rounds_left(group: Group) -> int:
     configs = [config for _, config in group.unfinished()]
-    rounds = sum(config.rounds * (1 + leaver_count(config)) for config in configs)
-    return rounds + configs[0].rounds if configs and _needs_baseline(configs[0]) else rounds
+    if not configs:
+        return 0
+    trainings = sum(1 + leaver_count(config) for config in configs) + _needs_baseline(configs[0])
+    return trainings * configs[0].folds * configs[0].rounds
 
 
 def _counting(on_round: Callback | None, total: int) -> Callback:

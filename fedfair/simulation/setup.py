@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Self
+from functools import partial
 
 from fedfair import plugins
 from fedfair.config.recipes import DataKind
@@ -22,7 +21,6 @@ from fedfair.metrics.scores import Evaluation, table_scores
 from fedfair.plugins import short_name
 from fedfair.simulation.components import client_class, strategy_class
 from fedfair.simulation.memory import check_memory
-from fedfair.simulation.plans import Plan
 from fedfair.training.evaluator import Evaluator
 from fedfair.training.machine import Workers, cores, worker_threads
 from fedfair.training.models.building import build, input_type
@@ -39,7 +37,8 @@ _ADAM_BOUND = ("text", "load", "order-book", "control", "frames")
 @contextmanager
 def machines(config: RunConfig) -> Iterator[Workers]:
     """The threads of a job, and its Ray cluster if it has one."""
-    cluster = ray_cluster(config.ray_address, cores(config.workers)) if config.runtime == "ray" else nullcontext()
+    on_ray = config.runtime == "ray"
+    cluster = ray_cluster(config.ray_address, cores(config.workers), config.device) if on_ray else nullcontext()
     with cluster, worker_threads(config.workers) as pool:
         yield pool
 
@@ -71,8 +70,9 @@ class Setup:
 
     is_deployed = False
 
-    def __init__(self, data: Split, config: RunConfig, pool: Workers) -> None:
+    def __init__(self, data: Split, config: RunConfig, pool: Workers, fold: int = 0) -> None:
         self.split = data
+        self.fold = fold
         self.task = task = task_class(data.schema)(data.schema, config)
         self.metric = task.metric
         self.trainer = trainer_for(task, data.kind, tuple(data.inputs["shape"]), config)
@@ -87,17 +87,6 @@ class Setup:
 
         self._final = Evaluator(self._answer, pool, data.scored.x, evaluate)
         self._curve = self._score_on(data.scored[:_CURVE_ROWS])
-
-    @classmethod
-    def of(cls, plan: Plan, pool: Workers) -> Self:
-        """Divide the plan's data, and build its model."""
-        config, schema = plan.configs[0], plan.dataset.schema
-        return cls(task_class(schema)(schema, config).divide(plan.dataset), config, pool)
-
-    @cached_property
-    def digest(self) -> str:
-        """What tells a resumed run that its data is still the same."""
-        return self.split.digest(self.trainer.initial)
 
     def evaluate(self, models: Sequence[Vector]) -> list[Evaluation]:
         """Each model's final evaluation."""

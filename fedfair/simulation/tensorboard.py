@@ -24,7 +24,7 @@ class TensorBoard:
     def __call__(self, event: Progress) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
-        if event.without is not None:
+        if event.without is not None or event.fold:
             return
         folder = str(self._folder / event.run_name)
         if self._writer is None or self._writer.log_dir != folder:

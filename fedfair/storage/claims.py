@@ -9,11 +9,13 @@ from typing import Any
 import tomli_w
 from filelock import FileLock, Timeout
 
+from fedfair.config.run import RunConfig
 from fedfair.config.sources import read_toml
 from fedfair.errors import InputError
 from fedfair.storage.files import LOCK, check_unused, new_folder, write_text
 
-_NO_EFFECT_ON_RESULTS = {"workers", "data_dir", "runtime", "ray_address", "timeout", "checkpoint_every"}
+WHERE_TO_RUN = {"workers", "device", "data_dir", "runtime", "ray_address", "timeout", "checkpoint_every"}
+"""The settings that change no result, beyond rounding."""
 
 
 @contextmanager
@@ -40,13 +42,19 @@ def claim(folder: Path, settings: Mapping[str, Any]) -> Path:
         write_text(new_folder(folder, "") / "config.toml", text)
         return folder
     now, before = tomllib.loads(text), read_toml(folder / "config.toml")
-    for key in sorted((now.keys() | before.keys()) - _NO_EFFECT_ON_RESULTS):
-        if now.get(key) != before.get(key):
-            raise InputError(
-                f"{folder} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. "
-                "Resume it with the same settings, or give --out a new folder."
-            )
+    if key := first_difference(now, before):
+        raise InputError(
+            f"{folder} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. "
+            "Resume it with the same settings, or give --out a new folder."
+        )
     return folder
+
+
+def first_difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | None:
+    """A setting in which two configs differ so that their results would. One that is absent has its default."""
+    usual = RunConfig.parse({}).to_toml()
+    keys = sorted((first.keys() | second.keys()) - WHERE_TO_RUN)
+    return next((key for key in keys if first.get(key, usual.get(key)) != second.get(key, usual.get(key))), None)
 
 
 def begun(folder: Path) -> bool:

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from math import isfinite
@@ -47,7 +48,17 @@ def new_folder(out: Path | None, label: str) -> Path:
 
 def file_name(text: str) -> str:
     """`text` with only the characters that are safe in a file's name on every system."""
-    return re.sub(r"[^\w-]+", "_", text)[:60]
+    return re.sub(r"[^\w-]+", "_", text).encode()[:60].decode(errors="ignore")  # systems count bytes
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """`names`, with a number after each that would share a file with an earlier one."""
+    seen: Counter[str] = Counter()
+    found = []
+    for name in names:
+        seen[name.casefold()] += 1
+        found.append(name if seen[name.casefold()] == 1 else f"{name}~{seen[name.casefold()]}")
+    return found
 
 
 @contextmanager
@@ -82,11 +93,12 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write `table`, with an apostrophe before any text that a spreadsheet would run."""
     safe = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool", "datetime"]):
-        safe[name] = table[name].map(_as_text)
-    write_text(path, safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n"))
+        safe[name] = table[name].map(as_text)
+    write_text(path, safe.rename(columns=as_text).to_csv(index=False, lineterminator="\r\n"))
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
+    """`cell` as `write_csv` writes it."""
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
 

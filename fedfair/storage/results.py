@@ -82,8 +82,10 @@ def read_summary(folder: Path) -> dict[str, Any]:
         if (folder / "config.toml").exists():
             raise InputError(f"{folder} is not finished. Repeat its command with --out {folder} --resume.")
         raise InputError(f"{folder} holds no summary.json. Give a folder that fedfair wrote.")
-    summary: dict[str, Any] = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
-    if summary["format"] > FORMAT:
+    with reading(folder):
+        summary: dict[str, Any] = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+        is_later = summary["format"] > FORMAT
+    if is_later:
         raise InputError(f"{folder} has format {summary['format']}, from a later fedfair. Upgrade to open it.")
     return summary
 
@@ -95,7 +97,7 @@ def reading(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(
             f"{folder} is damaged, or fedfair did not write it ({type(error).__name__}: {error}). "
             "Restore it, or run it again."

@@ -10,14 +10,14 @@ import pandas as pd
 from fedfair.config.run import DEFAULT_CLIENT, RunConfig
 from fedfair.config.sources import read_toml
 from fedfair.plugins import short_name
-from fedfair.storage.files import file_name, write_csv, write_json
-from fedfair.storage.results import read_summary
+from fedfair.storage.files import as_text, file_name, write_csv, write_json
+from fedfair.storage.results import read_summary, reading
 
 CELL_KEYS = ["strategy", "partition", "client"]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
 _NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "favourable", "versions"}
-_NOT_FIGURES |= {"options", "cautions"}
+_NOT_FIGURES |= {"options", "cautions", "yardstick", "chance", "chance_margin", "untrained"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 
@@ -40,19 +40,17 @@ class RunRecord:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """Read a finished run."""
-        summary = read_summary(folder)
-        # A CSV cannot tell the member "007" from 7, or "NA" from nothing; the summary can.
-        tables = {name: _read_csv(folder / f"{name}.csv") for name in _TABLES}
-        for table in tables.values():
-            table["client"] = summary["members"] * (len(table) // len(summary["members"]))
-        for name in _OPTIONAL_TABLES:
-            path = folder / f"{name}.csv"
-            tables[name] = table = _read_csv(path) if path.exists() else pd.DataFrame()
-            for column, names in NAMED_COLUMNS.items():
-                if column in table:
-                    table[column] = [summary[names][number] for number in table[f"{column}_id"]]
-        return cls(folder, summary, read_toml(folder / "config.toml"), **tables)
+        """Read a finished run. Its tables may have been sorted in a spreadsheet, but must be whole."""
+        with reading(folder):
+            summary, config = read_summary(folder), read_toml(folder / "config.toml")
+            tables = {
+                name: _by_member(
+                    folder / f"{name}.csv", summary["members"], config["rounds"] if name == "rounds" else 1
+                )
+                for name in _TABLES
+            }
+            optional = {name: _by_id(folder / f"{name}.csv", summary) for name in _OPTIONAL_TABLES}
+        return cls(folder, summary | _unrecorded(summary, config, tables["partition"]), config, **tables, **optional)
 
     def save(self) -> None:
         """Write the tables, and then the summary."""
@@ -81,3 +79,36 @@ def run_name(config: RunConfig) -> str:
 
 def _read_csv(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, engine="pyarrow")  # the engine that reads every float back exactly
+
+
+def _by_member(path: Path, members: list[Any], rounds: int) -> pd.DataFrame:
+    """A table with one row for each round and member, in that order."""
+    table = _read_csv(path)
+    # A CSV cannot tell the member "007" from 7, or "NA" from nothing; the summary can.
+    written = pd.read_csv(path, usecols=["client"], dtype=str, keep_default_na=False)["client"]
+    ids = {spelled(str(name)): number for spelled in (str, as_text) for number, name in enumerate(members)}
+    places = written.map(ids) + (table["round"] - 1) * len(members) if "round" in table else written.map(ids)
+    if not np.array_equal(np.sort(places), np.arange(rounds * len(members))):
+        raise ValueError(f"{path.name} does not have each member's rows once, under the names in summary.json")
+    return table.iloc[np.argsort(places)].reset_index(drop=True).assign(client=members * rounds)
+
+
+def _by_id(path: Path, summary: dict[str, Any]) -> pd.DataFrame:
+    """A table whose `*_id` columns point into lists of the summary; empty if there is no such file."""
+    if not path.exists():
+        return pd.DataFrame()
+    table = _read_csv(path)
+    named = {column: summary[names] for column, names in NAMED_COLUMNS.items() if column in table}
+    table = table.sort_values([f"{column}_id" for column in named], ignore_index=True)
+    return table.assign(**{column: [names[k] for k in table[f"{column}_id"]] for column, names in named.items()})
+
+
+def _unrecorded(summary: dict[str, Any], config: dict[str, Any], partition: pd.DataFrame) -> dict[str, Any]:
+    """What the summaries of fedfair 0.1.0 lack, as far as the rest of the folder tells it."""
+    if "yardstick" in summary:
+        return {}
+    counts, chance = partition.filter(regex="^class ").sum(), None
+    if len(counts):
+        chance = 1 / len(counts) if summary["metric"] == "balanced-accuracy" else float(counts.max() / counts.sum())
+    yardstick = config["strategy"] in ("standalone", "central")
+    return {"yardstick": yardstick, "chance": chance, "chance_margin": 0.03, "untrained": None}

@@ -1,12 +1,10 @@
 """Using the machine well: the device, the memory, and one single-threaded job on each core."""
 
-import ctypes
 import gc
 import os
-import platform
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -14,6 +12,7 @@ from threading import Thread
 from time import monotonic
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 import psutil
 import torch
 from threadpoolctl import threadpool_limits
@@ -21,7 +20,6 @@ from threadpoolctl import threadpool_limits
 from fedfair.errors import InputError
 
 Output = TypeVar("Output")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _GRACE_SECONDS = 5
 
 
@@ -66,11 +64,23 @@ class Workers(Executor):
 
 def choose_device(wanted: str) -> str:
     """The device that the `device` setting means here."""
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cuda", *gpus, "cpu"] if gpus else ["cpu"]
-    if wanted != "auto" and wanted not in present:
-        raise InputError(f"This machine has no device {wanted!r}. Give --device one of: {', '.join(present)}.")
-    return present[0] if wanted == "auto" else wanted
+    gpus = [] if wanted == "cpu" else [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    # Only a GPU that may be chosen is tried, as the trial takes some of its memory.
+    present = [name for name in ["cuda", *gpus] if gpus and (name != wanted.replace("auto", "cuda") or _works(name))]
+    if wanted == "auto":
+        return "cuda" if "cuda" in present else "cpu"
+    if wanted not in [*present, "cpu"]:
+        choice = ", ".join([*present, "cpu"])
+        raise InputError(f"This machine has no working device {wanted!r}. Give --device one of: {choice}.")
+    return wanted
+
+
+def _works(device: str) -> bool:
+    """A GPU is listed even if its driver is too old for torch, or torch has no code for it."""
+    try:
+        return torch.ones(1, device=device).add(1).item() == 2
+    except (RuntimeError, AssertionError):  # a torch that was built without CUDA raises the second
+        return False
 
 
 def cores(count: int | Literal["auto"]) -> int:
@@ -112,16 +122,29 @@ def _one_thread() -> Iterator[None]:
     torch.set_num_threads(1)
     gc.freeze()  # or every full collection would walk all of torch, and some Flower strategies ask for one a client
     try:
-        with threadpool_limits(1), torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False):
+        with threadpool_limits(1), _repeatable_cudnn():
             yield
     finally:
         gc.unfreeze()
         torch.set_num_threads(torch_threads)
 
 
+@contextmanager
+def _repeatable_cudnn() -> Iterator[None]:
+    """Not `cudnn.flags`, which raises once a program has used torch's `fp32_precision` switches."""
+    cudnn: Any = torch.backends.cudnn
+    wanted: list[tuple[Any, str, object]] = [(cudnn, "deterministic", True), (cudnn, "benchmark", False)]
+    wanted += [(layers, "fp32_precision", "ieee") for layers in (cudnn.conv, cudnn.rnn)]
+    with ExitStack() as undo:
+        for owner, name, value in wanted:
+            undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
+
+
 def _keep_freed_memory() -> None:
-    """Stop glibc from handing each step's activations back to the system, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    """Stop glibc from handing each step's activations back to the system, only to fault them in again.
+
+    Once it has freed a large block, it keeps smaller ones, as after any large array. No setting is changed.
+    """
+    np.empty(31 << 20, np.uint8)

@@ -41,9 +41,9 @@ class Task(ABC):
         """A kind of client, made fit to train on this task."""
         return kind
 
-    def divide(self, dataset: Dataset) -> Split:
+    def divide(self, dataset: Dataset, fold: int) -> Split:
         """Deal the data set to the clients, the server and the scorer."""
-        return split(dataset, self.config)
+        return split(dataset, self.config, fold)
 
     def check_network(self, trainer: Trainer) -> None:  # noqa: B027
         """Raise `InputError` if the network cannot serve this task."""
@@ -68,6 +68,10 @@ class Task(ABC):
     def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
         """What `model` makes of scored examples, one row each."""
         return trainer.logits(model, x, calibration)
+
+    def constant_answers(self, y: Labels, weights: Floats | None) -> Floats | None:
+        """The answers of the best model that ignores its input, if there is such a thing."""
+        return None
 
     def decisions(self, answers: Floats) -> Ints | None:
         """The class that each answer chooses, where there are classes."""
@@ -111,6 +115,9 @@ class Classification(Task):
         right: Bools = self.decisions(answers) == y
         return right
 
+    def constant_answers(self, y: Labels, weights: Floats | None) -> Floats:
+        return np.broadcast_to(np.bincount(y, weights).astype(np.float64), (len(y), y.max() + 1))
+
     def decisions(self, answers: Floats) -> Ints:
         chosen: Ints = answers.argmax(axis=1).astype(np.int16)
         return chosen
@@ -127,6 +134,9 @@ class Regression(Task):
 
     def loss(self, outputs: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
         return nn.functional.mse_loss(outputs[:, 0], y, reduction=reduction)
+
+    def constant_answers(self, y: Labels, weights: Floats | None) -> Floats:
+        return np.full((len(y), 1), np.median(y))
 
     def points(self, answers: Floats, y: Labels) -> Floats:
         wide, spread = y.astype(np.float64), self.schema.label_spread

@@ -4,6 +4,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -73,7 +74,8 @@ class Trainer:
         self._buffers = list(network.buffers())
         self._example = torch.zeros(2, *shape, dtype=inputs)
         self._intercepted, self._draws = probe(network, self._example)
-        self._forwards = pooling_first(network, self._example)
+        # A trace is taken on the CPU, and would keep that device wherever the network asks for its own.
+        self._forwards = pooling_first(network, self._example) if self.device.type == "cpu" else None
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
         self._convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
         self._scoring_batch = 64 if len(shape) == 3 and self._convolves and self.device.type == "cpu" else 1024
@@ -99,6 +101,16 @@ class Trainer:
         except RuntimeError:  # vmap refuses dropout, and shapes that depend on the data
             return False
         return True
+
+    @cached_property
+    def activations(self) -> int:
+        """How many numbers the layers give for one example, all of which a backward pass holds."""
+        network, sizes = deepcopy(self._original).eval(), []
+        for layer in network.modules():
+            layer.register_forward_hook(lambda _, __, out: sizes.append(out.numel() if torch.is_tensor(out) else 0))
+        with torch.no_grad():
+            network(self._example)
+        return sum(sizes) // len(self._example)
 
     def network(self, model: Vector, calibration: Inputs | None = None) -> nn.Module:
         """This thread's network, loaded with `model` and in evaluation mode. The next call reuses it.
@@ -160,6 +172,10 @@ class Trainer:
             name: each.to("cpu", memory_format=torch.contiguous_format, copy=True) for name, each in tensors.items()
         }
 
+    def dropout_seed(self, rng: np.random.Generator) -> int | None:
+        """The draw that opens a training. Batched training makes it too, so that both shuffle alike."""
+        return int(rng.integers(2**63)) if self._intercepted else None
+
     def describe(self) -> str:
         """The network's layers, as torch prints them."""
         return str(self._original)
@@ -183,8 +199,8 @@ class Trainer:
     @contextmanager
     def _seeded(self, rng: np.random.Generator) -> Iterator[None]:
         """Seed this thread's dropout. Threads share torch's generator, so networks that draw from that take turns."""
-        if self._threads.intercepts is not None:
-            self._threads.intercepts.generator.manual_seed(int(rng.integers(2**63)))
+        if (seed := self.dropout_seed(rng)) is not None:
+            self._threads.intercepts.generator.manual_seed(seed)
         if not self._draws:
             yield
             return

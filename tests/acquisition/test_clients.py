@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,7 +102,7 @@ def test_only_an_update_and_a_few_totals_leave_a_client(run, monkeypatch):
         for key, value in record.items()
     }
     parameters = 2 * (4 + 2 + 1 + 1)
-    assert {each for each in sent if each[2]} == {("model", "vector", (parameters,))}
+    assert {each for each in sent if math.prod(each[2]) > 1} == {("model", "vector", (parameters,))}
     assert {key for name, key, _ in sent if name == "report"} == {"acquired", "in_use", "local_gap"}
 
 

@@ -74,7 +74,7 @@ def test_an_order_book_is_read_by_columns_and_learned():
 
 
 def test_a_missing_or_short_order_book_is_explained():
-    with pytest.raises(fedfair.InputError, match=r"does not download hft. Get Train_Dst"):
+    with pytest.raises(fedfair.InputError, match=r"does not download hft. Get Train_Dst.*NoAuction_Zscore_Training"):
         series.hft(Path())
     made_up_book(40)
     with pytest.raises(fedfair.InputError, match="it has 40 rows"):
@@ -88,3 +88,16 @@ def test_medmnist_is_read_and_a_subset_is_called_one(real_data, name, rows, clas
     dataset = medmnist.read(name, real_data("medmnist"))
     assert (len(dataset.labels), len(dataset.schema.classes)) == (rows, classes)
     assert bool(dataset.notes) == (name == "pathmnist")
+
+
+def test_the_shares_of_each_day_are_merged_in_time():
+    lengths = [30, 60, 40, 90, 50] * 2
+    share = np.repeat(np.arange(10) % 5, lengths)
+    time = np.concatenate([place // 5 + (np.arange(length) + 0.5) / length for place, length in enumerate(lengths)])
+    Path("hft").mkdir()
+    np.savetxt("hft/Train_Dst_NoAuction_ZScore_CF_3.txt", [share / 2, *[time] * 143, 1 + share % 3])
+    dataset = series.hft(Path())
+    x = dataset.fit_encoding(None).inputs(np.arange(len(share)))
+    assert (np.diff(x[:, 1]) >= 0).all()
+    assert len(set(x[-54:, 0])) == 5  # the test rows, which are the latest
+    np.testing.assert_array_equal(dataset.labels, x[:, 0] * 2 % 3)

@@ -59,7 +59,11 @@ def test_a_rescaler_multiplies_the_honest_update():
 
 
 def test_mix_places_adversaries_first_and_leaves_the_rest_honest():
-    small = {"strategy": "standalone", "partition": "uni", "clients": 4, "examples": 800, "rounds": 2}
+    class Loner(fedfair.Strategy):
+        def decide(self, round_):
+            return fedfair.Decision(dict(enumerate(map(fedfair.Add, round_.updates))))
+
+    small = {"strategy": Loner, "standalone": False, "partition": "uni", "clients": 4, "examples": 800, "rounds": 2}
     honest = fedfair.run(**small).clients.score
     mixed = fedfair.run(**small, mix="free-rider,label-flipper", **{"free-rider": {"scale": 0}}).clients.score
     assert honest.min() > 0.5 > 0.25 > mixed[:2].max()

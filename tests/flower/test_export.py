@@ -1,5 +1,6 @@
 """An exported app, with its server and nodes in this process."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -39,7 +40,20 @@ def test_sites_bring_their_own_tables_and_the_app_holds_no_row(loans, monkeypatc
     run = deploy(nodes, monkeypatch)
     assert run.clients[["client", "size"]].values.tolist() == [["0", 300], ["South", 1_800]]
     assert run.summary["min"] > 0.65
-    assert sum(path.stat().st_size for path in Path("job/app").iterdir()) < 10_000
+    app = " ".join(path.read_text() for path in Path("job/app").iterdir())
+    words = set(re.findall(r"[\w.-]+", app))
+    for column in ("applicant_id", "income", "amount"):  # what would tell one person from the rest
+        assert not words & set(loans[column].dropna().astype(str))
+
+
+def test_a_node_whose_file_looks_unlike_the_reference_is_named_first(loans, monkeypatch):
+    loans[900:1200].assign(housing="chateau", age=loans.age * 2).to_csv("north.csv", index=False)
+    first, second = deploy(
+        [{"partition-id": 0, "data": "north.csv", "name": "North"}, {"partition-id": 1}], monkeypatch
+    ).summary["cautions"]
+    assert first.startswith("At North, age is about 2")
+    assert second.startswith("At North, housing has words that the run never saw in 300 rows")
+    assert "chateau" not in second
 
 
 @pytest.mark.parametrize(

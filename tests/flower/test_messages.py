@@ -10,8 +10,8 @@ from fedfair.federation.server import Server
 from fedfair.flower.adapter import Adapter
 from fedfair.flower.grid import LocalGrid
 from fedfair.flower.records import read_request
+from fedfair.simulation.folds import Folds
 from fedfair.simulation.plans import plan_run
-from fedfair.simulation.setup import Setup
 from fedfair.training.machine import Workers
 
 
@@ -24,7 +24,7 @@ def pool():
 def prepared(pool, **settings):
     plan = plan_run({"clients": 5, "examples": 500, "rounds": 6} | settings)
     [config] = plan.configs
-    setup = Setup.of(plan, pool)
+    setup = Folds.of(plan, pool).first
     strategy = setup.strategy(config)
     strategy.adapter = Adapter(Server(strategy))
     return strategy, setup.grid(config).enter_result

@@ -33,6 +33,7 @@ FLAGS = [word for key, value in JOB.items() for word in ("--set", f"{key}={json.
     "--set",
     "momentum=0.5",
 ]
+STRATEGIES = ("cgsv", "sync", "assured")
 CLUSTER = """
 import signal, sys
 from ray.cluster_utils import Cluster
@@ -135,8 +136,20 @@ def same_as_here(folder, strategy):
 
 
 def test_on_ray(shell):
-    shell.run("fedfair", "compare", *FLAGS, "--strategy", "cgsv,sync", "--seeds", "1", "--runtime", "ray", "--out", "o")
-    for strategy in ("cgsv", "sync"):
+    shell.run(
+        "fedfair",
+        "compare",
+        *FLAGS,
+        "--strategy",
+        ",".join(STRATEGIES),
+        "--seeds",
+        "1",
+        "--runtime",
+        "ray",
+        "--out",
+        "o",
+    )
+    for strategy in STRATEGIES:
         same_as_here(f"o/{strategy}-pow-seed0", strategy)
 
 
@@ -145,10 +158,10 @@ def test_on_a_ray_cluster_of_two_nodes_where_a_dead_worker_stops_the_run(shell):
     Path("cluster.py").write_text(CLUSTER)
     remote = [*FLAGS, "--runtime", "ray", "--set", "ray_address=127.0.0.1:6390"]
     with shell.serving("python", "cluster.py", port=6391):
-        shell.run("fedfair", "compare", *remote, "--strategy", "cgsv,sync", "--seeds", "1", "--out", "o")
+        shell.run("fedfair", "compare", *remote, "--strategy", ",".join(STRATEGIES), "--seeds", "1", "--out", "o")
         said = shell.run("fedfair", "run", *remote, "--client", "dying.py:Dying", status=1)
     assert "Client 1 failed in round 2: its Ray worker was lost" in said
-    for strategy in ("cgsv", "sync"):
+    for strategy in STRATEGIES:
         same_as_here(f"o/{strategy}-pow-seed0", strategy)
 
 
@@ -168,15 +181,16 @@ def supernode(shell, number, data):
 
 
 def test_in_a_deployment_where_each_node_reads_its_own_file(shell):
-    for strategy in ("cgsv", "sync"):
+    for strategy in STRATEGIES:
         shell.run("fedfair", "export", *FLAGS, "--strategy", strategy, "--out", strategy)
     for number in (0, 1):
         Path(f"cgsv/data/node-{number}.npz").rename(f"site-{number}.npz")
-        Path(f"sync/data/node-{number}.npz").unlink()
+        for strategy in STRATEGIES[1:]:
+            Path(f"{strategy}/data/node-{number}.npz").unlink()
     with superlink(shell), supernode(shell, 0, "site-0.npz"), supernode(shell, 1, "site-1.npz"):
-        for strategy in ("cgsv", "sync"):
+        for strategy in STRATEGIES:
             assert "Report:" in shell.run("flwr", "run", f"{strategy}/app", "test", "--stream")
-    for strategy in ("cgsv", "sync"):
+    for strategy in STRATEGIES:
         same_as_here(f"{strategy}/result", strategy)
     assert "the server saw none of them" in Path("cgsv/result/report.html").read_text()
 

@@ -1,10 +1,13 @@
 """Flower's strategies in fedfair, and fedfair's in a plain Flower app."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
-from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
+from flwr.app import ArrayRecord, Error, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
+from flwr.serverapp import strategy as flower
 from flwr.serverapp.strategy import FedAvg
 from torch import nn
 
@@ -78,3 +81,99 @@ def test_a_rule_plays_with_a_client_app_that_was_written_for_fedavg(rule):
         np.testing.assert_allclose(result.arrays["1.weight"].numpy(), theirs.arrays["1.weight"].numpy(), atol=1e-5)
     else:
         assert np.argmin(result.train_metrics_clientapp[8]["values"]) == 0
+
+
+def private(wrapper, **arguments):
+    def make(self):
+        wrapper.__init__(self, FedAvg(), num_sampled_clients=5, **arguments)
+
+    return type("Private", (wrapper,), {"__init__": make})
+
+
+class Reordering(FedAvg):
+    def aggregate_train(self, server_round, replies):
+        arrays, metrics = super().aggregate_train(server_round, replies)
+        return ArrayRecord(dict(reversed(list(arrays.items())))), metrics
+
+
+class Personal(FedAvg):
+    def configure_train(self, server_round, arrays, config, grid):
+        doubled = ArrayRecord([2 * array for array in arrays.to_numpy_ndarrays()])
+        return super().configure_train(server_round, doubled, config, grid)
+
+
+@pytest.mark.parametrize("name", ["bulyan", "krum", "multikrum"])
+def test_the_robust_strategies_can_be_told_how_many_attack(name):
+    attack = {"mix": "rescaler", "rescaler": {"factor": -50}, "partition": "uni", "clients": 7}
+    assert fedfair.run(strategy=name, **QUIET | attack | {name: {"num_malicious_nodes": 1}}).summary["mean"] > 0.6
+
+
+def test_a_round_that_bulyan_skips_is_noted():
+    notes = fedfair.run(strategy="bulyan", **QUIET, drop_out=0.6).summary["notes"]
+    assert any(note.startswith("Bulyan skipped round") and "3" in note for note in notes)
+
+
+def test_arrays_are_joined_by_key():
+    assert torch.equal(*(weights(fedfair.run(strategy=kind, **QUIET)) for kind in (Reordering, FedAvg)))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        private(flower.DifferentialPrivacyServerSideFixedClipping, noise_multiplier=0.01, clipping_norm=0.05),
+        private(
+            flower.DifferentialPrivacyServerSideAdaptiveClipping, noise_multiplier=0.01, initial_clipping_norm=0.05
+        ),
+    ],
+)
+def test_privacy_on_the_server_clips_and_repeats(kind):
+    still = weights(fedfair.run(strategy="fedavg", lr=1e-12, **QUIET))
+    first, second = (weights(fedfair.run(strategy=kind, **QUIET)) for _ in range(2))
+    assert torch.equal(first, second)
+    assert 0.05 < (first - still).norm() < 0.45
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"strategy": "bulyan", "bulyan": {"num_malicious_nodes": 1}}, "Bulyan .* = 7 clients"),
+        ({"strategy": "fedprox", "fedprox": {"fraction_train": 0}}, "FedProx .* nobody trains"),
+        (
+            {
+                "strategy": private(
+                    flower.DifferentialPrivacyClientSideFixedClipping, noise_multiplier=1, clipping_norm=1
+                )
+            },
+            "Private .* mod",
+        ),
+        ({"strategy": flower.DifferentialPrivacyServerSideFixedClipping}, "FixedClipping .* subclass"),
+        ({"strategy": flower.FedXgbBagging}, "FedXgbBagging .* trees"),
+        ({"strategy": FedAvg()}, "FedAvg .* its class"),
+        ({"strategy": Personal}, "Personal .* its aggregate"),
+    ],
+)
+def test_what_cannot_do_as_flowers_docs_say_is_refused_by_name(settings, message):
+    with pytest.raises(fedfair.InputError, match=message):
+        fedfair.run(**QUIET | settings, out="out")
+    assert not Path("out/summary.json").exists()
+
+
+def test_a_rule_inside_flowers_privacy_wrapper_is_refused_by_name():
+    wrapper = flower.DifferentialPrivacyServerSideFixedClipping(fedfair.flower.strategy("cgsv", clients=2), 1, 1, 2)
+    with Workers(1) as pool, pytest.raises(fedfair.InputError, match=r"'cgsv'.*DifferentialPrivacy"):
+        wrapper.start(LocalGrid(ClientApp(), 2, pool), ArrayRecord([np.zeros(2)]))
+
+
+def test_the_timeout_bounds_the_wait_and_the_messages_and_the_superlinks_own_error_is_heard():
+    class Unreachable(LocalGrid):
+        def send_and_receive(self, messages, *, timeout=None):
+            [message] = messages
+            assert (timeout, message.metadata.ttl) == (7, 7)
+            vars(message.metadata)["_message_id"] = "asked"
+            reply = Message(Error(4, "the node is offline"), reply_to=message)
+            vars(reply.metadata)["_src_node_id"] = 1
+            return [reply]
+
+    strategy = fedfair.flower.strategy("fedavg", clients=1, timeout=7)
+    with Workers(1) as pool, pytest.raises(fedfair.RunError, match="the node is offline"):
+        strategy.start(Unreachable(ClientApp(), 1, pool), ArrayRecord([np.zeros(2)]))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from fairlearn.metrics import MetricFrame, selection_rate
+from matplotlib.figure import Figure
 from scipy.stats import sem
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
@@ -14,12 +15,21 @@ import fedfair
 from fedfair.data.split import split
 from fedfair.metrics.gains import paired
 from fedfair.metrics.scores import Evaluation
-from fedfair.metrics.verdicts import Trials
+from fedfair.metrics.verdicts import Trials, featured
+from fedfair.reports import plots
 from fedfair.reports.findings import findings
 from fedfair.simulation.plans import plan_run
 from fedfair.storage.runs import RunRecord
 
-SITES = {"dataset": "made-up-loans", "partition": "column:site", "rounds": 4}
+SITES = {"dataset": "made-up-loans", "partition": "column:site", "rounds": 4, "folds": 1}
+SUMMARY = {
+    "metric": "accuracy",
+    "sites": False,
+    "yardstick": False,
+    "chance": 0.1,
+    "chance_margin": 0.03,
+    "untrained": 0.1,
+}
 
 
 def cell(name, gains, error=0.001, alone=(0.5, 0.6, 0.7), sizes=None):
@@ -31,7 +41,7 @@ def cell(name, gains, error=0.001, alone=(0.5, 0.6, 0.7), sizes=None):
         clients["score"] = clients.standalone + clients.gain
         figures = {"mean": clients.score.mean(), "pearson": np.corrcoef(alone, clients.score)[0, 1]}
         config = {"strategy": name, "partition": "files", "client": "honest", "seed": seed}
-        runs.append(RunRecord(Path(), {"metric": "accuracy", "sites": False} | figures, config, clients, *[None] * 4))
+        runs.append(RunRecord(Path(), SUMMARY | figures, config, clients, *[None] * 4))
     return Trials(name, runs)
 
 
@@ -59,8 +69,8 @@ def test_a_verdict_needs_more_than_luck_and_few_seeds_do_not_hide_a_loss():
 
 def test_the_findings_name_the_safe_strategy_and_the_member_that_the_other_harms():
     text = " ".join(findings([cell("harsh", [[0.3, 0.25, -0.07]]), cell("kind", [[0.05, 0.05, 0.05]])]))
-    assert text.startswith("Only kind leaves no member clearly worse off than alone. Under kind, every member is")
-    assert "The largest loss is under harsh: c (-7.0 points)" in text
+    assert text.startswith("Only kind leaves no member clearly worse off than alone. Under harsh, c (-7.0 points) is")
+    assert "Under kind, every member is clearly better off" in text
 
 
 def test_a_correlation_that_means_little_does_not_outweigh_accuracy():
@@ -120,3 +130,22 @@ def test_a_rare_outcome_is_found_and_scored_by_balanced_accuracy_without_a_leave
     ]:
         assert ours == pytest.approx(balanced_accuracy_score(y[rows], decided[rows]))
     assert fedfair.run(**job, balance=False).summary["metric"] == "accuracy"
+
+
+def test_a_strategy_that_another_beats_for_every_member_is_never_put_forward():
+    fair, even = cell("fair", [[0.02, 0.02, 0.02]]), cell("even", [[0.3, 0.2, 0.1]])
+    assert featured([fair, even]).name == featured([even, fair]).name == "even"
+
+
+def test_a_large_loss_that_is_not_clear_keeps_a_strategy_from_being_called_safe():
+    risky, safe = cell("risky", [[0.3, 0.3, -0.08]], error=0.05), cell("safe", [[0.1, 0.1, 0.1]], error=0.05)
+    assert featured([risky, safe]).name == "safe"
+    assert "Under risky, c (-8.0 points) may be worse off" in " ".join(findings([risky, safe]))
+
+
+def test_no_figure_draws_a_point_where_fairness_is_undefined():
+    even = cell("even", [[0.1, 0.0, -0.1]])
+    even.figures["pearson"] = np.nan
+    plots.fairness_against_score(axes := Figure().add_subplot(), [even, cell("fair", [[0.1, 0.1, 0.1]])])
+    assert even.harms
+    assert not [line for line in axes.lines if line.get_marker() == "x"]

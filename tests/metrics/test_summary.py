@@ -5,11 +5,13 @@ from fairlearn.metrics import MetricFrame, selection_rate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
+from scipy.stats import sem
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from fedfair.data.dataset import Examples, Schema
+from fedfair.metrics.intervals import interval
 from fedfair.metrics.scores import table_scores
-from fedfair.metrics.summary import interval, summarise
+from fedfair.metrics.summary import summarise
 
 COLUMNS = ["standalone", "score", "tuned", "online", "value"]
 
@@ -59,7 +61,10 @@ def test_table_scores_match_scikit_learn_and_fairlearn(classes):
     schema = Schema(tuple("abcd"[:classes]), ("f", "m"), favourable=1, privileged=1)
     chances, decisions = special.softmax(logits, axis=1), logits.argmax(axis=1)
     rates = MetricFrame(metrics=selection_rate, y_true=y, y_pred=decisions, sensitive_features=groups).by_group
-    assert table_scores(logits, Examples(logits, y, groups), schema, "demographic-parity") == pytest.approx(
+    scores = table_scores(logits, Examples(logits, y, groups), schema, "demographic-parity")
+    errors = [sem(decisions[groups == group] == 1) for group in (0, 1)]
+    assert scores.pop("gap_error") == pytest.approx(np.hypot(*errors), rel=0.02)
+    assert scores == pytest.approx(
         {
             "auc": roc_auc_score(y, chances[:, 1] if classes == 2 else chances, multi_class="ovr"),
             "balanced_accuracy": balanced_accuracy_score(y, decisions),

@@ -11,6 +11,8 @@ from pandas.testing import assert_frame_equal
 from torch import nn
 
 import fedfair
+from fedfair.data.split import split
+from fedfair.simulation.plans import plan_run
 
 SMALL = {"clients": 4, "examples": 400, "rounds": 4}
 
@@ -21,6 +23,7 @@ def same_results(first, second):
     return all((first / name).read_bytes() == (second / name).read_bytes() for name in names)
 
 
+@pytest.mark.figures
 def test_a_run_folder_holds_what_is_promised_and_reads_back():
     run = fedfair.run(**SMALL, eval_every=3, out="out")
     summary = json.loads(Path("out/summary.json").read_text())
@@ -128,11 +131,15 @@ def test_sync_reports_its_frozen_values_and_staleness():
 
 
 def test_a_stream_scores_each_round_on_the_next_clean_slice():
-    run = fedfair.run(strategy="fedavg", clients=2, stream={"slices": 21}, noise={"labels": [0, 0.6]}, lr=0.05)
+    job = {"strategy": "fedavg", "clients": 2, "stream": {"slices": 21}, "noise": {"labels": [0, 0.6]}, "lr": 0.05}
+    run, plan = fedfair.run(**job), plan_run(job)
     assert (run.config["rounds"], run.config["lr_decay"], run.config["examples"]) == (20, 1, 6_300)
-    correct = run.rounds.score * 300
-    np.testing.assert_allclose(correct, correct.round(), atol=1.01)
-    assert run.rounds.score.iloc[-1] > 0.7  # more than the noisy labels would allow
+    last = fedfair.Examples.join([rows[-(len(rows) // 21) :] for rows in split(plan.dataset, plan.configs[0]).clean])
+    network = nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 10))
+    network.load_state_dict(torch.load(run.path / "models/client-0.pt"))
+    right = network(torch.tensor(last.x)).argmax(dim=1).numpy() == last.y
+    assert run.rounds.score.iloc[-1] == pytest.approx(right.mean())
+    assert right.mean() > 0.7  # more than the noisy labels would allow
 
 
 @pytest.mark.parametrize("clients", [1, 2, 50])

@@ -20,14 +20,6 @@ from fedfair import plugins
 SMALL = {"clients": 4, "examples": 200, "rounds": 5, "model": "logistic", "checkpoint_every": 1e-9, "eval_every": 2}
 
 
-def contents(folder):
-    """Every file but those that say how long the run took."""
-    timed = ("summary.json", "comparison.csv", ".lock")
-    return {
-        p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file() and p.name not in timed
-    }
-
-
 def stopped(at, out="out", job=fedfair.run, **settings):
     def stop(event):
         if event.rounds_done == at:
@@ -38,14 +30,8 @@ def stopped(at, out="out", job=fedfair.run, **settings):
     return caught.value
 
 
-@pytest.fixture
-def plain_reports(monkeypatch):
-    """Drawing is most of a tiny run's time."""
-    monkeypatch.setattr("fedfair.reports.html.figure", lambda draw: "")
-
-
 @pytest.mark.parametrize("name", plugins.installed("strategy"))
-def test_every_strategy_copes_with_drop_outs_and_resumes_exactly(name, plain_reports):
+def test_every_strategy_copes_with_drop_outs_and_resumes_exactly(name, contents):
     job = {
         "strategy": name,
         "drop_out": 0.4,
@@ -58,11 +44,11 @@ def test_every_strategy_copes_with_drop_outs_and_resumes_exactly(name, plain_rep
     fedfair.run(out="out", resume=True, on_round=played.append)
     assert [(event.round, event.rounds_done) for event in played] == [(4, 4), (5, 5)]
     assert contents("out") == contents(whole.path)
-    assert 0 < whole.rounds.selected.mean() < 0.9
+    assert whole.rounds.selected.all() == (name == "standalone")  # alone, nobody drops out
 
 
 @pytest.mark.parametrize("at", [3, 8, 13])
-def test_the_baseline_and_the_repeats_without_a_member_resume_too(at, plain_reports):
+def test_the_baseline_and_the_repeats_without_a_member_resume_too(at, contents):
     whole, played = fedfair.run(**SMALL, leave="1"), []
     assert stopped(at, leave="1").__notes__ == ["To go on: fedfair run --out out --resume"]
     fedfair.run(out="out", resume=True, on_round=played.append)
@@ -71,7 +57,7 @@ def test_the_baseline_and_the_repeats_without_a_member_resume_too(at, plain_repo
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-200], lambda b: b"", lambda b: b[:999] + b"?" * 99 + b[1098:]])
-def test_a_damaged_checkpoint_is_named_and_nothing_is_touched(damage):
+def test_a_damaged_checkpoint_is_named_and_nothing_is_touched(damage, contents):
     stopped(8)
     Path("out/checkpoint.npz").write_bytes(damage(Path("out/checkpoint.npz").read_bytes()))
     before = contents("out")
@@ -81,7 +67,7 @@ def test_a_damaged_checkpoint_is_named_and_nothing_is_touched(damage):
 
 
 @pytest.mark.parametrize("job", [fedfair.run, fedfair.compare])
-def test_changed_data_or_settings_are_refused_on_resume(job):
+def test_changed_data_or_settings_are_refused_on_resume(job, contents):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(300, 3)), rng.integers(3, 5, 300)
     np.savez("own.npz", x_train=x, y_train=y)
@@ -107,7 +93,7 @@ def test_a_second_run_cannot_have_the_folder():
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs the device that is always full")
 @pytest.mark.parametrize("name", ["checkpoint.npz", "rounds.csv"])
-def test_a_full_disk_is_named_and_loses_nothing(command, name):
+def test_a_full_disk_is_named_and_loses_nothing(command, name, contents):
     stopped(8)
     Path(f"out/.{name}.partial").symlink_to("/dev/full")
     status, _, error = command("run --out out --resume")
@@ -142,7 +128,7 @@ def test_a_client_that_hangs_or_exits_is_named_and_the_mended_run_resumes(fault,
     assert fedfair.run(**job, out="out", resume=True).clients.equals(fedfair.run(**job).clients)
 
 
-def test_a_failed_cell_loses_no_other_and_is_run_again_on_resume(plain_reports):
+def test_a_failed_cell_loses_no_other_and_is_run_again_on_resume():
     broken = True
 
     class Flaky(fedfair.Strategy):
@@ -194,7 +180,7 @@ def await_change(process, pattern):
 
 
 @pytest.mark.slow
-def test_killed_at_twenty_random_moments_a_run_ends_as_if_never_stopped():
+def test_killed_at_twenty_random_moments_a_run_ends_as_if_never_stopped(contents):
     subprocess.run([*COMMAND, "whole"], check=True, capture_output=True)
     rng, torn = np.random.default_rng(0), 0
     for kill in range(20):

@@ -10,6 +10,7 @@ import fedfair
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+@pytest.mark.figures
 def test_a_comparison_of_format_1_opens_and_its_reports_rebuild():
     shutil.copytree(FIXTURES / "format-1" / "comparison", "old")
     comparison = fedfair.report("old", paper=True)

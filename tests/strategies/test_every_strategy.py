@@ -7,7 +7,8 @@ from scipy.stats import spearmanr
 import fedfair
 from fedfair import Round, plugins
 
-NAMES = ["central", "cffl", "cgsv", "dw", "eci", "eu", "fedavg", "gog", "iafl", "qffl", "rr", "shapfed", "sync"]
+NAMES = ["assured", "central", "cffl", "cgsv", "dw", "eci", "eu", "fedavg", "gog", "iafl", "qffl", "rr", "shapfed"]
+NAMES += ["sync"]
 QUIET = {"standalone": False, "eval_every": 0}
 SCORELESS = QUIET | {"tune": False, "score_on": "validation"}
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -14,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from fedfair.errors import InputError
 
+_SILENT_SECONDS = 30
 _OFFLINE = ContextVar("offline", default=False)
 
 
@@ -81,6 +83,8 @@ def downloading(name: str, folder: Path) -> Iterator[Path]:
     """Yield a scratch folder to download into. Its files move to `folder` only if the block succeeds."""
     if _OFFLINE.get():
         raise InputError(f"{name} is not in {folder}.")
+    timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_SILENT_SECONDS)  # torchvision takes no timeout
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Standard output is kept for results.
@@ -96,3 +100,5 @@ def downloading(name: str, folder: Path) -> Iterator[Path]:
             f"{name} is not in {folder}, and downloading it there failed ({cause}). "
             "Check the connection, or point --data-dir at a folder that holds it."
         ) from error
+    finally:
+        socket.setdefaulttimeout(timeout)

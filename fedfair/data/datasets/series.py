@@ -16,7 +16,13 @@ LAGS = np.array([*range(1, 6), *range(24, 8 * 24, 24), 52 * 7 * 24])
 """In hours: the last five, the same hour on seven earlier days, and on the same weekday a year earlier."""
 
 _BOOK_FILES = ("Train_Dst_NoAuction_ZScore_CF_3.txt",)
-_BOOK_PAGE = "https://etsin.fairdata.fi/dataset/73eb48d7-4dbc-4a10-a52a-da745b47a649"
+_BOOK_PAGE = (
+    "https://etsin.fairdata.fi/dataset/73eb48d7-4dbc-4a10-a52a-da745b47a649 "
+    "(in the archive, it is under NoAuction/1.NoAuction_Zscore/NoAuction_Zscore_Training)"
+)
+_SHARES = 5
+_OTHER_SHARE = 0.2
+"""Between two shares, the standardised price jumps by 0.4 or more; within one, by under 0.02."""
 _BOOK_FEATURES = 144
 _MOVES = ("up", "stationary", "down")
 
@@ -65,9 +71,20 @@ def hft(folder: Path) -> Dataset:
         raise _unreadable(path, f"it has {len(rows)} rows", layout)
     if not np.isfinite(rows).all() or not np.isin(rows[-1], (1, 2, 3)).all():
         raise _unreadable(path, "it holds NaN, infinity or other labels", layout)
+    rows = rows[:, _time_order(rows[0])]
     x = np.ascontiguousarray(rows[:-1].T)
     encoding = Encoding(x.__getitem__, {})  # the file is standardised already
     return Dataset("order-book", Schema(_MOVES), rows[-1].astype(np.int64) - 1, lambda _: encoding, in_time_order=True)
+
+
+def _time_order(prices: Floats) -> Ints:
+    """FI-2010 gives five shares one after another, with no times. Each one's events are spread evenly over the day."""
+    starts = np.flatnonzero(np.abs(np.diff(prices)) > _OTHER_SHARE) + 1
+    lengths = np.diff([0, *starts, len(prices)])
+    if len(lengths) % _SHARES or np.median(lengths) < 10:  # not such a file: it is taken as one series
+        return np.arange(len(prices))
+    times = [place // _SHARES + (np.arange(length) + 0.5) / length for place, length in enumerate(lengths)]
+    return np.argsort(np.concatenate(times), kind="stable")
 
 
 def _placed(name: str, folder: Path, files: tuple[str, ...], page: str) -> Path:

@@ -24,8 +24,8 @@ class Codebook(BaseModel):
     def of(cls, table: Table, encoder: Encoder) -> Self:
         return cls(layout=table.layout, parts=encoder.parts)
 
-    def read(self, source: TableSource, settings: TableSettings) -> Examples:
-        """Every row of `source`. A label or group that is not given is -1."""
+    def read(self, source: TableSource, settings: TableSettings) -> tuple[Examples, list[str]]:
+        """Every row of `source`, and cautions on them. A label or group that is not given is -1."""
         # `load_pool` asks a table only for its categories, and for how large its numbers are.
         columns = {
             part.column: [abs(part.mean) + part.deviation]
@@ -39,4 +39,5 @@ class Codebook(BaseModel):
         )
         table = load_pool(source, like, settings)
         groups = np.full(len(table.labels), -1) if table.groups is None else table.groups
-        return Examples(encode(self.parts, table.features), table.labels, groups)
+        cautions = [doubt for part in self.parts for doubt in part.doubts(table.features[part.column])]
+        return Examples(encode(self.parts, table.features), table.labels, groups), cautions

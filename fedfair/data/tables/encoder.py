@@ -1,6 +1,6 @@
 """Cleaned columns to the matrix that a model reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Self
@@ -8,6 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fedfair.data.tables.scales import OTHER_UNIT, SURELY_ANOTHER_UNIT
+from fedfair.data.tables.spelling import counted, listing
 from fedfair.errors import InputError
 from fedfair.vectors import Floats, Ints
 
@@ -16,6 +18,7 @@ MOST_VALUES = 100
 MOST_SHARED_VALUES = 1_000
 """The same, for all categories together."""
 _MOST_VALUE_CELLS = 250_000_000  # 1 GB: a long table gets fewer such columns
+_ENOUGH_TO_COMPARE = 20
 _FURTHEST = 100.0  # in standard deviations; one mistyped cell must not overflow a model
 
 
@@ -36,6 +39,19 @@ class Scale:
     @property
     def names(self) -> list[str]:
         return [self.column, f"{self.column} is missing"][: 1 + self.flags_missing]
+
+    def doubts(self, cells: pd.Series) -> Iterator[str]:
+        """How new rows look unlike the fitted ones. Raises `InputError` where they surely have another unit."""
+        if (absent := int(cells.isna().sum())) and not self.flags_missing:
+            yield f"{self.column} is empty or unreadable in {counted(absent, 'row')}, and taken there as average."
+        mean = cells.mean()
+        if self.mean > self.deviation / 2 > 0 and mean > 0:  # else a ratio of means says nothing
+            ratio, are_many = max(mean / self.mean, self.mean / mean), cells.count() >= _ENOUGH_TO_COMPARE
+            fault = f"{self.column} is about {mean / self.mean:.3g} times as large as in the run's table"
+            if ratio > SURELY_ANOTHER_UNIT and are_many:
+                raise InputError(f"{fault}. Convert it to the table's unit.")
+            if ratio > OTHER_UNIT and abs(mean - self.mean) > self.deviation * (1 if are_many else 3):
+                yield f"{fault}. If their units differ, convert it."
 
     def fill(self, block: Floats, cells: pd.Series) -> None:
         # A column that never varied taught the model nothing, so it stays at zero in every row.
@@ -60,6 +76,15 @@ class OneHot:
             [f"{self.column} is rare", f"{self.column} is missing"], [self.has_other, self.flags_missing]
         )
         return [*(f"{self.column}={value}" for value in self.values), *further]
+
+    def doubts(self, cells: pd.Series) -> Iterator[str]:
+        """How new rows look unlike the fitted ones. It names no cell, as a server may read it."""
+        unseen = int((cells.notna() & ~cells.isin(self.values)).sum())
+        if unseen > (len(cells) / 2 if self.has_other else 0):
+            yield (
+                f"{self.column} has words that the run never saw in {counted(unseen, 'row')}, so the model cannot "
+                f"use them. It knows {listing(self.values)}."
+            )
 
     def fill(self, block: Floats, cells: pd.Series) -> None:
         cells = cells.astype("category")

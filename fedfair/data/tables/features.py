@@ -8,11 +8,9 @@ from fedfair.data.tables.columns import (
     read_column,
 )
 from fedfair.data.tables.groups import Grouping
-from fedfair.data.tables.leaks import how_it_leaks
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import find_columns, listing
+from fedfair.data.tables.spelling import find_columns
 from fedfair.errors import InputError
-from fedfair.vectors import Ints
 
 
 def read_features(
@@ -34,29 +32,6 @@ def read_features(
         reasons = " ".join(notes[start:][:5]) or "The table has no other column."
         raise InputError(f"No column is left to predict the label from; add or keep one. {reasons}")
     return kept
-
-
-def without_leaks(
-    columns: dict[str, Column],
-    rows: Source,
-    labels: Ints,
-    settings: TableSettings,
-    notes: list[str],
-    cautions: list[str],
-) -> dict[str, Column]:
-    """Those of `columns` that do not give the label away, or that the user keeps. With no other, all stay."""
-    # A sensitive column that settles the label shows the very bias that is to be measured.
-    wanted = find_columns(settings.keep, rows.frame.columns, "keep")
-    wanted += find_columns(settings.sensitive, rows.frame.columns, "sensitive")
-    ways = {name: how_it_leaks(column.cells, labels, rows) for name, column in columns.items() if name not in wanted}
-    leaks = {name: way for name, way in ways.items() if way}
-    if len(leaks) == len(columns):
-        cautions.append(f"{listing(leaks)} may have been recorded after the outcome, as it gives the label away.")
-        return columns
-    for name, way in leaks.items():
-        notes.remove(columns[name].note)
-        cautions.append(f"{name} was left out, as {way}. If it is known before the outcome, add --keep {name!r}.")
-    return {name: column for name, column in columns.items() if name not in leaks}
 
 
 def _forced_kinds(columns: list[str], grouping: Grouping | None, settings: TableSettings) -> dict[str, ColumnKind]:

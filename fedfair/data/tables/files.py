@@ -11,13 +11,13 @@ from fedfair.config.table import TableSettings
 from fedfair.data.tables.delimited import read_grid
 from fedfair.data.tables.header import find_table, name_columns, without_empty_rows
 from fedfair.data.tables.numbers import shown_decimal
+from fedfair.data.tables.sizes import PARQUET, check_file
 from fedfair.data.tables.source import Decimal, Origin, Source, check_size
 from fedfair.data.tables.spelling import find_column, listing, match_column, name_key, tidy
 from fedfair.errors import InputError
 
 TEXT = (".csv", ".tsv", ".tab", ".txt")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
 SUFFIXES = TEXT + WORKBOOK + PARQUET
 
 MOST_BYTES = 1_000_000_000
@@ -31,6 +31,7 @@ def read_file(path: Path, settings: TableSettings, expected: Sequence[str], note
         raise InputError(f"{path.name} is not a kind of table that fedfair reads: {', '.join(SUFFIXES)}.")
     try:
         check_bytes(path.name, path.stat().st_size, MOST_WORKBOOK_BYTES if suffix in WORKBOOK else MOST_BYTES)
+        check_file(path)
         if suffix in PARQUET:
             return read_frame(_read_parquet(path), path.name, settings, expected, notes)
         usual: Decimal | None = None
@@ -95,7 +96,6 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
         frame: pd.DataFrame = file.read().to_pandas()
     return frame
 

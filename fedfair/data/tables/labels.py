@@ -18,7 +18,8 @@ from fedfair.vectors import Ints
 MOST_CLASSES = 100
 _ADVERSE = re.compile(
     r"\b(default|delinquen|fraud|readmi|churn|attrition|died|dead\b|death|deceased|mortality|recid|reoffen|rearrest|"
-    r"reject|denied|fail|bad\b|relapse|dropout|drop(ped)? out|bankrupt)"
+    r"reject|denied|fail|bad\b|relapse|dropout|drop(ped)? out|bankrupt|disease|ill\b|illness|sick|cancer|tumou?r|"
+    r"malignan|diabet|infect|sepsis|stroke|attack|complicat|recurr|injur|overdose|adverse|arrest|spam)"
 )
 """Labels whose yes nobody wants."""
 _NEGATED = re.compile(r"\b(no|not|non|never|free|without)\b")
@@ -36,7 +37,7 @@ class Label:
     def codes(self, source: Source, settings: TableSettings, notes: list[str]) -> Ints:
         """The classes of other rows: -1 where the cell is empty."""
         if self.threshold:
-            return self.threshold.cut(source, self.column, settings, notes).codes
+            return _cut(self.threshold, self.favourable, source, self.column, settings, notes).codes
         values = read_values(source.frame[self.column], missing_markers(settings))
         finder = Finder(self.classes)
         kind = f"{self.column} value in {source.name}:"
@@ -47,7 +48,8 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
     """The label, and each row's class: -1 where the cell is empty."""
     favourable: int | None
     if threshold := threshold_for(settings.favourable, source, column):
-        values, favourable = threshold.cut(source, column, settings, notes), 1
+        favourable = int(threshold.sign.startswith(">"))
+        values = _cut(threshold, favourable, source, column, settings, notes)
         threshold.check_splits(values, "favourable")
     else:
         _check_not_continuous(source.sample(column), column, settings)
@@ -55,16 +57,22 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
         _check_class_count(values, column)
         _check_one_coding(source, column, settings)
         favourable = _favourable(values.names, column, settings)
-    if len(values.names) == 2 and favourable == 0:
-        values, favourable = Values(recode(values.codes, [1, 0]), values.names[::-1], values.respelled), 1
     sizes = (f"{name} ({count:,})" for name, count in zip(values.names, values.counts, strict=True))
     remarks = [f"the label, with the classes {listing(sizes)}", *describe_spellings(source, values)]
-    if favourable is not None:
+    if favourable is not None and (settings.sensitive or settings.favourable):
         remarks.append(f"{values.names[favourable]} is favourable")
     for code in np.flatnonzero(values.counts == 1)[:3]:
         remarks.append(f"check {values.names[code]!r}, which is only in {source.first(values.codes == code)}")
     notes.append(f"{column}: {'; '.join(remarks)}.")
     return Label(column, values.names, favourable, threshold), values.codes
+
+
+def _cut(
+    threshold: Threshold, favourable: int | None, source: Source, column: str, settings: TableSettings, notes: list[str]
+) -> Values:
+    """Two classes, of which `favourable` meets the threshold. Their order must not depend on which is good."""
+    values = threshold.cut(source, column, settings, notes)
+    return values if favourable else Values(recode(values.codes, [1, 0]), values.names[::-1])
 
 
 def _favourable(classes: tuple[str, ...], column: str, settings: TableSettings) -> int | None:
@@ -74,7 +82,7 @@ def _favourable(classes: tuple[str, ...], column: str, settings: TableSettings) 
         return None
     yes = classes.index("1") if "-1" in classes else Finder(classes).get("yes")
     words = words_of(column)
-    return 1 - yes if settings.sensitive and _ADVERSE.search(words) and not _NEGATED.search(words) else yes
+    return 1 - yes if _ADVERSE.search(words) and not _NEGATED.search(words) else yes
 
 
 def _check_one_coding(source: Source, column: str, settings: TableSettings) -> None:

@@ -1,20 +1,49 @@
 """Columns that settle the label by themselves, and so were likely recorded after it."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from fedfair.data.tables.source import Source
+from fedfair.data.tables.spelling import listing
+from fedfair.data.tables.table import Table
 from fedfair.vectors import Ints
 
 _FEWEST_OF_A_CLASS = 10  # fewer rows may line up by chance
 _FIRST_LOOK = 200
 
 
-def how_it_leaks(cells: pd.Series, labels: Ints, rows: Source) -> str | None:
-    """Words for how a column gives the label away, in all rows or in one file's; `None` if it does not."""
-    places = [("", slice(None))]
-    places += [(f" in {origin.name}", own) for origin, own in rows.files() if len(rows.origins) > 1]
-    for where, own in places:
+def without_leaks(table: Table, rows: Ints) -> Table:
+    """`table` without the features that give the label away in `rows`, which must hold no test row.
+
+    If that would leave no feature, all stay.
+    """
+    places = {"": rows}
+    if len(table.files) > 1:
+        places |= {f" in {name}": rows[(own.start <= rows) & (rows < own.stop)] for name, own in table.files}
+    ways = {name: _how_it_leaks(table.features[name], table.labels, places) for name in table.unscreened}
+    leaks = {name: way for name, way in ways.items() if way}
+    if len(leaks) == table.features.shape[1]:
+        caution = f"{listing(leaks)} may have been recorded after the outcome, as it gives the label away."
+        return replace(table, cautions=(*table.cautions, caution), unscreened={})
+    cautions = [
+        f"{name} was left out, as {way}. If it is known before the outcome, add --keep {name!r}."
+        for name, way in leaks.items()
+    ]
+    return replace(
+        table,
+        features=table.features.drop(columns=list(leaks)),
+        notes=tuple(note for note in table.notes if note not in [table.unscreened[name] for name in leaks]),
+        cautions=(*table.cautions, *cautions),
+        layout=replace(table.layout, kinds={k: kind for k, kind in table.layout.kinds.items() if k not in leaks}),
+        unscreened={},
+    )
+
+
+def _how_it_leaks(cells: pd.Series, labels: Ints, places: Mapping[str, Ints]) -> str | None:
+    """Words for how a column gives the label away in one of `places`; `None` if it does not."""
+    for where, own in places.items():
         part, theirs = cells.iloc[own], labels[own]
         if np.count_nonzero(np.bincount(theirs) >= _FEWEST_OF_A_CLASS) < 2:
             continue

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.features import read_features, without_leaks
+from fedfair.data.tables.features import read_features
 from fedfair.data.tables.files import read_file, read_frame
 from fedfair.data.tables.folder import describe_odd_names, read_folder, site_name
 from fedfair.data.tables.groups import read_groups
 from fedfair.data.tables.labels import Label, read_label
+from fedfair.data.tables.leaks import without_leaks
 from fedfair.data.tables.named import NAMED, SETS
 from fedfair.data.tables.scales import describe_sites_apart
 from fedfair.data.tables.source import Source
@@ -31,8 +32,13 @@ def load_table(
     *,
     data_dir: Path | None = None,
     site_column: str | None = None,
+    screen: bool = True,
 ) -> Table:
-    """Read a named table, a file, a folder with one file a site, or a DataFrame."""
+    """Read a named table, a file, a folder with one file a site, or a DataFrame.
+
+    Features that give the label away are left out. A caller that will hold rows out sets `screen` to false, and
+    calls `without_leaks` on the rest.
+    """
     notes: list[str] = []
     named = SETS.get(source) if isinstance(source, str) else None
     if named:
@@ -73,15 +79,15 @@ def load_table(
         candidates = named.usable(candidates, [*settings.categories, *settings.numbers], notes)
     kept = read_features(rows, candidates, grouping, settings, notes)
     cautions = describe_odd_names(rows, list(kept))
-    if not named:
-        kept = without_leaks(kept, rows, labels[labelled], settings, notes, cautions)
+    # A sensitive column that settles the label shows the very bias that is to be measured.
+    trusted = list(kept) if named else [*find_columns(settings.keep, columns, "keep"), *sensitive]
     features = pd.DataFrame({name: column.cells for name, column in kept.items()}, copy=False)
     for name in [name for name, column in kept.items() if column.kind == "number" and in_folder]:
         cautions += describe_sites_apart(name, features[name].to_numpy(), rows)
     marks = {name: column.marks for name, column in kept.items() if column.marks}
     kinds = {name: column.kind for name, column in kept.items()}
     units = {name: tuple(sorted(column.units)) for name, column in kept.items()}
-    return Table(
+    table = Table(
         frame=original.frame,
         features=features,
         labels=labels[labelled],
@@ -95,7 +101,10 @@ def load_table(
         notes=tuple(notes),
         cautions=tuple(cautions),
         layout=Layout(label, grouping, kinds, units, named.name if named else None, marks),
+        unscreened={name: column.note for name, column in kept.items() if name not in trusted},
+        files=tuple((origin.name, own) for origin, own in rows.files()),
     )
+    return without_leaks(table, np.arange(len(features))) if screen else table
 
 
 def read_source(source: TableSource, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:

@@ -8,8 +8,9 @@ from fedfair.vectors import Floats
 _MARKS = (-99.0, -999.0, -9_999.0, -99_999.0, 999.0, 9_999.0, 99_999.0)
 _FEWEST = 20
 _FAR = 5
-_OTHER_UNIT = 1.6
+OTHER_UNIT = 1.6
 """The least ratio between two common units of one measure: miles and kilometres."""
+SURELY_ANOTHER_UNIT = 10
 
 
 def marks_of_missing(values: Floats) -> list[float]:
@@ -30,7 +31,7 @@ def ratio_if_apart(own: Floats, others: Floats) -> float | None:
         return None
     (low, middle, high), (their_low, theirs, their_high) = (np.quantile(side, [0.25, 0.5, 0.75]) for side in sides)
     overlap = low <= their_high and their_low <= high
-    if overlap or min(low, their_low) <= 0 or low == high or 1 / _OTHER_UNIT < middle / theirs < _OTHER_UNIT:
+    if overlap or min(low, their_low) <= 0 or low == high or 1 / OTHER_UNIT < middle / theirs < OTHER_UNIT:
         return None
     return float(middle / theirs)
 

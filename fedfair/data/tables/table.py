@@ -37,7 +37,7 @@ class Table:
     """Codes into `classes`; in a pool, -1 where the label is unknown."""
     classes: tuple[str, ...]
     favourable: int | None
-    """The good outcome's code, if it is known. Of two classes, it is 1."""
+    """The good outcome's code, if it is known."""
     groups: Ints | None
     """Codes into `group_names`, -1 where a sensitive cell is missing."""
     group_names: tuple[str, ...]
@@ -50,6 +50,10 @@ class Table:
     cautions: tuple[str, ...] = ()
     """Sentences on what may be wrong with the files, which a reader must see before any result."""
     layout: Layout = field(kw_only=True)
+    unscreened: Mapping[str, str] = field(default_factory=dict)
+    """The features that have yet to be screened for leaks, each with its note."""
+    files: tuple[tuple[str, slice], ...] = ()
+    """Each file's name, and where its rows are."""
 
     @property
     def label(self) -> str:

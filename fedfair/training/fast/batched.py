@@ -24,6 +24,8 @@ def fit_together(
     """What `Trainer.fit` gives for each turn, to rounding. Under Adam, all must have taken equally many steps."""
     order = sorted(range(len(turns)), key=lambda place: -len(turns[place].data))
     turns = [turns[place] for place in order]  # so that those with steps left always come first
+    for turn in turns:
+        trainer.dropout_seed(turn.rng)
     rows, steps = _batches(turns, schedule)
     x, y = (trainer.on_device(np.concatenate([getattr(turn.data, name) for turn in turns])) for name in "xy")
     places = trainer.on_device(rows)

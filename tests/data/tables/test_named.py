@@ -45,7 +45,7 @@ def test_a_set_is_downloaded_once(served_german):
     load_table("german", TableSettings(), data_dir=Path("data"))
     served_german.unlink()
     table = load_table("german", TableSettings(favourable=2), data_dir=Path("data"))
-    assert (table.classes, table.labels.tolist()) == (("good", "bad"), [0, 1] * 3)
+    assert (table.classes, table.labels.tolist(), table.favourable) == (("bad", "good"), [1, 0] * 3, 0)
     assert table.groups.tolist() == [0, 0, 0, 1, 1, 1]
     assert (table.frame["purpose"][0], table.features["purpose"][0]) == ("A40", "new car")
 

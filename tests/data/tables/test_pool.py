@@ -26,7 +26,7 @@ def test_a_pool_gets_the_tables_codes_whatever_it_lacks(loans, table):
 def test_unknown_labels_and_groups_are_minus_one(loans, table):
     assert set(load_pool(loans.drop(columns="approved"), table, TableSettings()).labels) == {-1}
     pool = load_pool(loans[:2].assign(approved=["", "no"], sex=["Male", "Other"]), table, TableSettings())
-    assert pool.labels.tolist() == [-1, 1]
+    assert pool.labels.tolist() == [-1, table.classes.index("no")]
     assert (pool.groups < 0).tolist() == [False, True]
     assert pool.features["sex"].tolist() == ["Male", "Other"]
 
@@ -35,7 +35,7 @@ def test_unknown_labels_and_groups_are_minus_one(loans, table):
     ("change", "message"),
     [
         (lambda rows: rows.drop(columns="income"), "needs income.*--rename OTHER=income"),
-        (lambda rows: rows.assign(approved="maybe"), "'maybe'.*Choose from: yes, no"),
+        (lambda rows: rows.assign(approved="maybe"), "'maybe'.*Choose from: no, yes"),
         (lambda rows: rows.assign(income="high"), "income is a number in the table"),
         (lambda rows: rows[:0], "no rows"),
     ],

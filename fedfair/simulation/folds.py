@@ -1,0 +1,73 @@
+"""Repeated splits. Each holds out other rows, and together they score every row once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fedfair.data.dataset import Examples
+from fedfair.metrics.scores import Evaluation, decision_scores
+from fedfair.simulation.loop import Outcome
+from fedfair.simulation.plans import Plan
+from fedfair.simulation.setup import Setup
+from fedfair.training.machine import Workers
+from fedfair.training.tasks import task_class
+
+
+class Folds:
+    """The setups of one plan; usually just one. The first gives the saved models, values and curves."""
+
+    def __init__(self, setups: Sequence[Setup]) -> None:
+        self.setups = setups
+        self.first = first = setups[0]
+        self.split = first.split
+        """The first's split, with the scored rows of all, but not their inputs."""
+        if len(setups) > 1:
+            splits = [setup.split for setup in setups]
+            self.split = replace(
+                first.split,
+                scored=Examples.join([replace(each.scored, x=each.scored.x[:, :0].ravel()) for each in splits]),
+                scored_sites=np.concatenate([np.asarray(each.scored_sites) for each in splits]),
+            )
+        self.weights = first.task.weights(self.split.scored.y)
+
+    @classmethod
+    def of(cls, plan: Plan, pool: Workers) -> Self:
+        """Divide the plan's data, and build its model."""
+        config, schema = plan.configs[0], plan.dataset.schema
+        task = task_class(schema)(schema, config)
+        return cls([Setup(task.divide(plan.dataset, fold), config, pool, fold) for fold in range(config.folds)])
+
+    @cached_property
+    def digest(self) -> str:
+        """What tells a resumed run that its data is still the same."""
+        return self.first.split.digest(self.first.trainer.initial)
+
+    @cached_property
+    def untrained(self) -> Evaluation:
+        """How the first model does."""
+        return self._joined([setup.evaluate([setup.trainer.initial])[0] for setup in self.setups])
+
+    def pooled(self, outcomes: Sequence[Outcome]) -> Outcome:
+        """The first outcome, with each client judged on the held-out rows of all."""
+        if len(outcomes) == 1:
+            return outcomes[0]
+        return replace(
+            outcomes[0],
+            evaluations=[self._joined(parts) for parts in zip(*(each.evaluations for each in outcomes), strict=True)],
+            tuned=pd.DataFrame([each.tuned for each in outcomes]).mean().to_numpy(),
+            seconds=sum(each.seconds for each in outcomes),
+        )
+
+    def _joined(self, parts: Sequence[Evaluation]) -> Evaluation:
+        if len(parts) == 1:
+            return parts[0]
+        decisions, further = np.concatenate([np.asarray(part.decisions) for part in parts]), {}
+        if self.split.further_scores:  # two models' logits cannot be ranked together, so AUC is a mean
+            further = {"auc": pd.Series([part.further["auc"] for part in parts]).mean()}
+            further |= decision_scores(decisions, self.split.scored, self.split.schema, self.first.task.config.metric)
+        points: Any = np.concatenate([part.points for part in parts])
+        return Evaluation(points, further, decisions, self.weights)
