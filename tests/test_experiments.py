@@ -30,5 +30,6 @@ def test_the_figures_of_acquisition(monkeypatch, real_data):
     monkeypatch.setattr(acquisition, "BUDGETS", {"german": 0.05})
     [influence] = acquisition.influence()
     assert float(influence["Spearman"]) > 0.99
-    print(list(acquisition.tables()))
-    assert 0
+    rows = {row["method"]: row for row in acquisition.tables() if row["budget"] == "5%"}
+    assert len({row["before"] for row in rows.values()}) == 1
+    assert float(rows["inf-acq"]["removed"][:-1]) > 30 > abs(float(rows["random"]["removed"][:-1]))

@@ -26,7 +26,7 @@ class Viewing(nn.Module):
 
 class Moving(nn.Sequential):
     def forward(self, x):
-        return super().forward(x.to(self[0].weight.data.device))
+        return super().forward(x.to(next(self.parameters()).device))
 
 
 def test_no_setting_of_the_allocator_is_changed(monkeypatch):
