@@ -14,6 +14,8 @@ from .federation.strategy import Strategy as Strategy
 from .flower.export import export as export
 from .reproduction.api import reproduce as reproduce
 from .reproduction.result import Reproduction as Reproduction
+from .sharing.api import value as value
+from .sharing.result import Contributions as Contributions
 from .simulation.api import compare as compare
 from .simulation.api import run as run
 from .simulation.contract import check as check

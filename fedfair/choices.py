@@ -21,7 +21,7 @@ def available() -> pd.DataFrame:
         "strategies": installed("strategy"),
         "clients": installed("client"),
         "data sets": {**NAMED, **installed("dataset")},
-        "partitions": {name: getdoc(deal) for name, deal in PARTITIONS.items()} | BY_SITE,
+        "partitions": {name: getattr(deal, "description", getdoc(deal)) for name, deal in PARTITIONS.items()} | BY_SITE,
         "models": installed("model"),
         "presets": {name: read_preset(name).title for name in preset_names()},
     }

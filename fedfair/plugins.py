@@ -28,7 +28,7 @@ IN_MEMORY = "<python>"
 _TOLD = ("kind", "vocabulary", "rng", "model", "validate")
 """The parameters that fedfair fills in, for a function that has them."""
 _LISTS = ("strategy", "client", "mix")
-_SINGLE = ("model", "dataset", "valuation", "partition")
+_SINGLE = ("model", "features", "dataset", "valuation", "partition")
 _objects: ContextVar[dict[str, object]] = ContextVar("objects")
 
 

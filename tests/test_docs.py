@@ -25,7 +25,7 @@ def small(monkeypatch):
     """Two rounds of one seed, on a few rows, with no figures drawn. Real presets are planned, but not played."""
     plans = planning._plans
 
-    def shrunk(given, grid):
+    def shrunk(given, grid, ready=None):
         few = (
             {"examples": 200, "clients": 3, "tune": False}
             if given.get("dataset", "mnist").startswith(("mnist", "cifar"))
@@ -35,7 +35,9 @@ def small(monkeypatch):
             few = {}
         if given.get("dataset") == "cartpole":
             few = {"rl": given.get("rl", {}) | {"steps": 20, "warm_up": 20, "episodes": 2}}
-        return plans({**given, **few, "rounds": 2, "score_on": "validation"}, grid.model_copy(update={"seeds": 1}))
+        return plans(
+            {**given, **few, "rounds": 2, "score_on": "validation"}, grid.model_copy(update={"seeds": 1}), ready
+        )
 
     monkeypatch.setattr(planning, "_plans", shrunk)
     monkeypatch.setattr("fedfair.data.split._MOST_VALIDATION", 200)

@@ -12,6 +12,7 @@ from fedfair.cli.browse import list_choices, report
 from fedfair.cli.streams import Forgiving
 from fedfair.errors import InputError, RunError
 from fedfair.reproduction.command import reproduce
+from fedfair.sharing.command import value
 from fedfair.simulation.command import compare, export, run
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(compare)
+app.command()(value)
 app.command()(export)
 app.command()(acquire)
 app.command()(reproduce)

@@ -63,11 +63,13 @@ class RunConfig(TableSettings):
     data_dir: Path | None = None
     """Where named data sets are looked for, then downloaded to; by default FEDFAIR_DATA or ~/.cache/fedfair."""
     partition: str = "pow"
-    """How the data is dealt to clients: uni, pow, cla, dirichlet, column:NAME, files for a folder, or file.py:name."""
+    """How the data is dealt: a name from `fedfair list`, column:NAME, files for a folder, or file.py:name."""
     alpha: float = Field(0.5, gt=0)
     """The concentration of the dirichlet partition; smaller is more uneven."""
     model: str = "mlp"
     """cnn, mlp, logistic, or file.py:factory."""
+    features: str = ""
+    """A frozen network for the summary game, as file.py:factory; by default random features that suit the model."""
     clients: int = Field(10, ge=1, le=MOST_CLIENTS)
     """The number of clients."""
     examples: PositiveInt | None = None
@@ -104,6 +106,8 @@ class RunConfig(TableSettings):
     """Weigh classes equally in training, and score balanced accuracy; by default where one has over 80% of the rows."""
     standalone: bool = True
     """Train each client alone too, as the baseline for fairness and gains."""
+    contributions: bool = True
+    """Also value each client's rows by the summary game, for up to 100 clients."""
     tune: bool = True
     """Also score each final model after one more pass over its client's own data."""
     leave: Texts = ()

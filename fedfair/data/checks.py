@@ -9,7 +9,7 @@ from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
 from fedfair.data.balance import is_lopsided
 from fedfair.data.dataset import Dataset
-from fedfair.data.partitions import BY_SIZE, PARTITIONS
+from fedfair.data.partitions import BY_SIZE, CASES, PARTITIONS
 from fedfair.data.split import hold_out
 from fedfair.errors import InputError
 
@@ -26,6 +26,12 @@ def fitted_to_rows(config: RunConfig, dataset: Dataset, usual: Mapping[str, Any]
     defaults = {**usual, "examples": min(rows, usual.get("examples", rows))}
     if dataset.schema.classes and is_lopsided(dataset.labels[train]):
         defaults["balance"] = True
+    if case := CASES.get(config.partition):
+        defaults |= {"clients": len(case.sizes), "examples": min(rows, sum(case.sizes))}
+        if config.with_defaults(defaults).clients != len(case.sizes):
+            raise InputError(f"The partition {config.partition} has {len(case.sizes)} members. Leave out --clients.")
+        if any(case.noise) and not config.noise.labels:
+            config = config.model_copy(update={"noise": config.noise.model_copy(update={"labels": case.noise})})
     if slices := config.stream.slices:
         if slices == 1:
             raise InputError("A stream of one slice has none left to score on. Set stream.slices to 2 or more.")
@@ -72,7 +78,7 @@ def _check_partition(config: RunConfig, dataset: Dataset) -> None:
             )
         if config.clients != len(dataset.site_names):
             raise InputError(f"The data has {len(dataset.site_names)} sites, each a client. Leave out --clients.")
-    elif partition not in BY_SIZE:
+    elif partition not in (*BY_SIZE, *(name for name, case in CASES.items() if not case.classes and not case.alpha)):
         if not dataset.schema.classes:
             raise InputError(f"The partition {partition} deals by class, and {config.dataset} has none. Use {by_size}.")
         if dataset.in_time_order and config.stream.slices:

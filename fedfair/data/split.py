@@ -65,6 +65,12 @@ class Split:
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
 
+    @property
+    def members(self) -> list[Any]:
+        """The clients' names or, if they have none, their numbers."""
+        names = [shard.name for shard in self.shards]
+        return list(range(len(names))) if names == list(map(str, range(len(names)))) else names
+
     def digest(self, model: Vector) -> str:
         """A fingerprint of every row, and of the first model."""
         parts = [self.validation, self.scored, *(rows for shard in self.shards for rows in (shard.data, shard.pool))]

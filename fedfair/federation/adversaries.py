@@ -11,6 +11,7 @@ from fedfair.federation.client import Client
 from fedfair.vectors import Vector
 
 _LARGEST = 1e30  # float32 overflows soon after
+_EXAGGERATION = 5
 
 
 class Adversary(Client):
@@ -30,6 +31,14 @@ class FreeRider(Adversary):
 
     def update(self, model: Vector) -> Vector:
         return self.rng.uniform(-self.options.scale, self.options.scale, len(model))
+
+    def offered_rows(self) -> Examples:
+        """Noise with the look of rows."""
+        x, y, count = self.data.x, self.data.y, len(self.data)
+        labels = (
+            self.rng.integers(len(self.schema.classes), size=count) if self.schema.classes else self.rng.permutation(y)
+        )
+        return replace(self.data, x=self.rng.permuted(x, axis=0), y=labels)
 
 
 class LabelFlipper(Adversary):
@@ -58,3 +67,17 @@ class Rescaler(Adversary):
 
     def update(self, model: Vector) -> Vector:
         return self.options.factor * super().update(model)
+
+
+class Inflater(Adversary):
+    """Trains honestly, and claims five times its size."""
+
+    def count_examples(self) -> int:
+        return _EXAGGERATION * super().count_examples()
+
+
+class Duplicator(Adversary):
+    """Repeats its rows five times."""
+
+    def examples(self) -> Examples:
+        return Examples.join([self.data] * _EXAGGERATION)

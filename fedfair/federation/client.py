@@ -109,6 +109,10 @@ class Client:
             trained = [self.fit(model)]
         return trained[0] - model
 
+    def offered_rows(self) -> Examples:
+        """The rows that it really puts into the federation, and is valued by."""
+        return self.examples()
+
     def count_examples(self) -> int:
         """The size that the client reports with its update."""
         return len(self.examples())

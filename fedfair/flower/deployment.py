@@ -98,7 +98,9 @@ class ExportedJob:
         return trainer_for(self._task, self._layout["kind"], tuple(self._layout["inputs"]["shape"]), self._config)
 
 
-_job = cache(ExportedJob)
+@cache
+def _job(folder: Path) -> ExportedJob:
+    return ExportedJob(folder)
 
 
 class _Deployed(Setup):

@@ -1,8 +1,9 @@
-"""Running each message as a Ray task. The nodes' contexts stay in this process, so checkpoints hold them too."""
+"""Running messages and other work as Ray tasks. Nodes' contexts stay in this process, so checkpoints hold them."""
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from logging import ERROR
@@ -12,7 +13,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-import torch
 from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 
@@ -22,6 +22,7 @@ from fedfair.flower.grid import LocalGrid
 from fedfair.flower.node_app import NodeApp
 from fedfair.plugins import FILE_MODULES
 from fedfair.training.machine import Workers, use_one_thread
+from fedfair.training.trainer import Trainer
 
 OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -79,15 +80,9 @@ def ray_grid(sites: Sequence[Site]) -> Iterator[LocalGrid]:
     """A grid whose clients run wherever the cluster has a free core. Sites travel, so no file need be shared."""
     import ray
 
-    on_gpu = sites[0].trainer.device.type == "cuda"
     resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
-    if resources.get("CPU", 0) < 1 or (on_gpu and not resources.get("GPU")):
-        raise RunError("The Ray cluster has no node that can run a client. Add one, or use --device cpu.")
-    for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
-        ray.cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
-    stored = [ray.put(ray.cloudpickle.dumps(site)) for site in sites]  # type: ignore[no-untyped-call]
-    # Without max_calls=0, Ray starts a new process for each task that uses a GPU.
-    task = ray.remote(num_cpus=1, num_gpus=_GPU_SHARE if on_gpu else 0, max_retries=0, max_calls=0)(_serve)
+    task = _task(_serve, sites[0].trainer)
+    stored = list(map(_stored, sites))
     running = set()
 
     class Remote(ClientApp):
@@ -102,6 +97,7 @@ def ray_grid(sites: Sequence[Site]) -> Iterator[LocalGrid]:
             if isinstance(reply, str):
                 raise RunError(reply)
             context.state.update(after.state)  # not replaced, as a late reply must not undo a newer one
+            assert isinstance(reply, Message)
             return reply
 
     with Workers(min(int(resources["CPU"]), len(sites), _MOST_TASKS)) as threads:
@@ -116,9 +112,50 @@ def _serve(pickled: bytes, message: Message, context: Context) -> tuple[Message 
     from ray import cloudpickle
 
     use_one_thread()
-    site = cloudpickle.loads(pickled)  # as bytes, since the arrays that Ray shares are read-only
-    site.trainer.device = torch.device(site.trainer.device.type)  # a worker sees only the GPU that Ray gave it
+    site = cloudpickle.loads(pickled)
     try:
         return NodeApp(lambda *_: site)(message, context), context
     except BaseException as error:
         return described(error), context
+
+
+def ray_map(
+    method: Callable[[Any, Any], Any], trainer: Trainer, owners: Sequence[Any], asked: list[tuple[int, Any]]
+) -> Iterator[Any]:
+    """For each (place, argument): `method(owners[place], argument)`, run as a Ray task. The results come in order."""
+    import ray
+
+    def call(pickled: bytes, argument: Any) -> Any:
+        use_one_thread()
+        return method(ray.cloudpickle.loads(pickled), argument)
+
+    task, stored = _task(call, trainer), list(map(_stored, owners))
+    jobs = deque(task.remote(stored[place], argument) for place, argument in asked)
+    try:
+        while jobs:
+            yield ray.get(jobs.popleft())
+    except ray.exceptions.RayError as error:
+        raise RunError(f"A Ray task failed: {getattr(error, 'cause', error)}") from error
+    finally:
+        for job in jobs:
+            ray.cancel(job, force=True)
+
+
+def _task(function: Callable[..., Any], trainer: Trainer) -> Any:
+    import ray
+
+    on_gpu = trainer.device.type == "cuda"
+    resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+    if resources.get("CPU", 0) < 1 or (on_gpu and not resources.get("GPU")):
+        raise RunError("The Ray cluster has no node that can run a client. Add one, or use --device cpu.")
+    # Without max_calls=0, Ray starts a new process for each task that uses a GPU.
+    return ray.remote(num_cpus=1, num_gpus=_GPU_SHARE if on_gpu else 0, max_retries=0, max_calls=0)(function)
+
+
+def _stored(value: object) -> Any:
+    """`value` in Ray's store, with any plug-in file's code. As bytes, since Ray's shared arrays are read-only."""
+    import ray
+
+    for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
+        ray.cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
+    return ray.put(ray.cloudpickle.dumps(value))  # type: ignore[no-untyped-call]

@@ -15,7 +15,7 @@ _CONSTANT = 1e-12
 def summarise(clients: pd.DataFrame) -> dict[str, Any]:
     """The figures of summary.json, from clients.csv. What is undefined is `None`."""
     alone = clients["standalone"]
-    figures = {
+    figures: dict[str, Any] = {
         **_spread(clients["score"]),
         **_against_standalone(clients["score"], alone),
         "tuned": _spread(clients["tuned"]) | _against_standalone(clients["tuned"], alone),
@@ -24,6 +24,11 @@ def summarise(clients: pd.DataFrame) -> dict[str, Any]:
         "stop_round": None,
         "gap": None,
     }
+    if "contribution" in clients:
+        figures["agreement"] = {
+            "value_pearson": pearson(clients["contribution"], clients["value"]),
+            "reward_pearson": pearson(clients["contribution"], clients["score"]),
+        }
     return defined(figures | {name: clients[name].mean() for name in TABLE_SCORES if name in clients})
 
 

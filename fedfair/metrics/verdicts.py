@@ -19,6 +19,7 @@ NO_VERDICT = "no verdict"
 SHARED, OWN = "gain", "own_gain"
 """A member's gain on everyone's held-out rows, and on its own."""
 VALUATIONS = {
+    "contribution": "the Shapley value of its rows",
     "value": "the strategy's own valuation",
     "shapley": "the Shapley value of its updates",
     "leave_one_out": "leaving its updates out",

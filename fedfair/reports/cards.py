@@ -110,10 +110,12 @@ def _contribution(trials: Trials, index: int, member: MemberRow) -> Iterator[Ans
         yield Answer("What did I contribute?", f"{text} No valuation tells the members apart.")
         return
     own, main = ranks.iloc[index].dropna(), ranks.columns[0]
-    yield Answer(
-        "What did I contribute?",
-        f"{text} By {VALUATIONS[main]} you are worth {member[main]:.3g}, which ranks {own.get(main)} of {count:,}.",
-    )
+    worth = f"By {VALUATIONS[main]} you are worth {member[main]:.3g}"
+    if main == "contribution":
+        unit, possible = trials.unit, possible_range("gain", trials.runs[0].summary["metric"])
+        added = with_interval(member[main], Z * member["contribution_error"], possible, unit.change)
+        worth = f"They are worth {added} {unit.step}, or {member['contribution_share']:.1%} of what all contribute"
+    yield Answer("What did I contribute?", f"{text} {worth}, which ranks {own.get(main)} of {count:,}.")
     if len(trials.runs) > 1:
         seeds = trials.ranks_by_seed.iloc[index]
         across_seeds = f"Over {len(trials.runs)} seeds {_range(seeds, count)}."

@@ -1,7 +1,7 @@
 """What a run or a comparison found, in plain sentences."""
 
 from collections.abc import Sequence
-from math import isnan
+from math import isnan, nan
 
 import pandas as pd
 
@@ -91,8 +91,15 @@ def _fairness(trials: Trials) -> str:
         return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
     if not trials.can_show_fairness:
         return "The members are too few, or too alike alone, to show whether rewards follow contributions."
-    verb = next(words for least, words in FAIRNESS_WORDS if pearson >= least)
-    return f"Rewards {verb} what each member achieves alone (correlation {pearson:.2f})."
+    sentence = f"Rewards {_following(pearson)} what each member achieves alone (correlation {pearson:.2f})"
+    agreement = trials.figures.get("agreement_reward_pearson", pd.Series([nan])).mean()
+    if not isnan(agreement):
+        sentence += f", and {_following(agreement)} what its rows contribute ({agreement:.2f})"
+    return sentence + "."
+
+
+def _following(correlation: float) -> str:
+    return next(words for least, words in FAIRNESS_WORDS if correlation >= least)
 
 
 def _listed(items: Sequence[str], most: int = _MOST_NAMED, word: str = "and") -> str:

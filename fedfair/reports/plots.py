@@ -25,10 +25,10 @@ def partition(axes: Axes, run: RunRecord) -> None:
     if counts.shape[1] > 20:
         counts = counts.sum(axis=1).to_frame("all")
     colours = colormaps["tab10" if counts.shape[1] <= 10 else "tab20"]
-    names, tops = [_short(name) for name in counts.index], counts.cumsum(axis=1).to_numpy()
+    names, tops = [short_label(name) for name in counts.index], counts.cumsum(axis=1).to_numpy()
     edges = np.arange(len(names) + 1) - 0.5
     for index in reversed(range(counts.shape[1])):  # one shape a class, drawn far quicker than bars
-        label = _short(str(counts.columns[index]).removeprefix("class "))
+        label = short_label(str(counts.columns[index]).removeprefix("class "))
         axes.stairs(tops[:, index], edges, fill=True, color=colours(index), label=label)
     axes.vlines(edges, 0, tops.max(), color="white", linewidth=2)
     axes.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 30 else 0)
@@ -51,7 +51,7 @@ def over_rounds(axes: Axes, run: RunRecord, column: str, label: str, scale: floa
             color=colours[index],
             linewidth=1.2,
             marker="." if len(taken) < 3 else "",
-            label=_short(name) if index in named else None,
+            label=short_label(name) if index in named else None,
         )
     axes.set(xlabel="round", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -65,7 +65,7 @@ def mean_curves(axes: Axes, strategies: Sequence[Trials]) -> None:
         rounds = pd.concat([run.rounds for run in trials.runs])
         curves = rounds.groupby("round")[["score", "standalone"]].mean() * unit.level_scale
         marker = _marker(index) if curves["score"].count() < 20 else ""
-        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=_short(trials.name))
+        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=short_label(trials.name))
     if all(trials.name != "standalone" for trials in strategies) and curves["standalone"].count():
         axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
     axes.set(xlabel="round", ylabel=f"mean {unit.axis}")
@@ -79,7 +79,7 @@ def against_standalone(axes: Axes, strategies: Sequence[Trials]) -> None:
     for index, trials in enumerate(strategies):
         clients = pd.concat([run.clients[["standalone", "score"]] for run in trials.runs])
         alone, joined = clients.iloc[_evenly(len(clients), _MOST_POINTS)].to_numpy().T * unit.level_scale
-        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=_short(trials.name))
+        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=short_label(trials.name))
     axes.axline((alone.max(), alone.max()), slope=1, color=_ALONE, linestyle="--", label="no gain")
     axes.set(xlabel=f"standalone {unit.axis}", ylabel=f"final {unit.axis}")
     _legend(axes)
@@ -103,14 +103,14 @@ def _fairness_against(axes: Axes, strategies: Sequence[Trials], column: str, sca
     for index, trials in enumerate(strategies):
         (x, x_error), (y, y_error) = interval(trials.figures[column] * scale), interval(trials.figures["pearson"])
         if np.isnan(y):
-            axes.axvline(x, color=_colour(index), linestyle=":", label=_short(trials.name))
+            axes.axvline(x, color=_colour(index), linestyle=":", label=short_label(trials.name))
             if trials.harms:
                 axes.axvline(x, color=_HARM, linewidth=7, alpha=0.2)
         else:
             # An interval over few seeds can reach where no such figure lies.
             low, high = sorted(np.multiply(possible_range(column, trials.runs[0].summary["metric"]), scale))
             bars = np.minimum(y_error, [[1 + y], [1 - y]]).clip(0), np.minimum(x_error, [[x - low], [high - x]]).clip(0)
-            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=_short(trials.name))
+            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=short_label(trials.name))
             if trials.harms:
                 harmful.append((x, y))
     if harmful:
@@ -138,7 +138,8 @@ def _evenly(count: int, most: int) -> list[int]:
     return [round(place) for place in np.linspace(0, count - 1, min(count, most))]
 
 
-def _short(name: object) -> str:
+def short_label(name: object) -> str:
+    """A name that fits in a figure."""
     text = str(name)
     # A legend hides a label that starts with an underscore; a zero-width space keeps it.
     text = text if len(text) <= 24 else f"{text[:13]}…{text[-10:]}"

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fedfair.data.partitions import CASES
 from fedfair.metrics.intervals import Z, interval, possible_range, with_interval
 from fedfair.metrics.units import UNITS, Unit
 from fedfair.metrics.verdicts import Trials, group_trials
@@ -34,13 +35,15 @@ _OVERALL = [
     Heading("max", "best"),
     Heading("std", "spread", "change"),
     Heading("pearson", "fairness", 1, ".2f"),
-    Heading("spearman", "Spearman", 1, ".2f"),
+    Heading("agreement_value_pearson", "value to contribution", 1, ".2f"),
+    Heading("agreement_reward_pearson", "reward to contribution", 1, ".2f"),
     Heading("min_gain", "worst gain", "change", "+z"),
     Heading("share_helped", "helped %", 100, ".0f"),
     Heading("gap", "group gap", 100, "+z.1f"),
 ]
 _FURTHER = [
     Heading("mean_gain", "mean gain", "change", "+z"),
+    Heading("spearman", "Spearman", 1, ".2f"),
     Heading("tuned_mean", "tuned"),
     Heading("tuned_pearson", "tuned fairness", 1, ".2f"),
     Heading("online_mean", "online"),
@@ -53,6 +56,7 @@ _FURTHER = [
 _BY_CLIENT = [
     Heading("size", "examples", 1, ",.0f"),
     Heading("noise", "noise %", 100, ".0f"),
+    Heading("contribution_share", "contribution %", 100, ".1f"),
     Heading("value", "value", 1, ".3f"),
     Heading("standalone", "standalone"),
     Heading("score", "{metric}"),
@@ -123,7 +127,8 @@ def legend(runs: Sequence[RunRecord]) -> str:
     return (
         f"Scores are {unit.axis}, and gains over standalone are in {unit.step}. Fairness is the Pearson correlation "
         f"between standalone and final scores ({UNDEFINED} where all are equal), and spread is the final scores' "
-        f"standard deviation. {_HARM_MARK} marks a strategy that leaves some client clearly worse off than alone."
+        f"standard deviation. A contribution is the Shapley value of a client's rows, and “to contribution” is a "
+        f"correlation with it. {_HARM_MARK} marks a strategy that leaves some client clearly worse off than alone."
     )
 
 
@@ -175,6 +180,8 @@ def _conditions(runs: Sequence[RunRecord]) -> list[str]:
     """The settings without which two experiments' captions would look alike."""
     config = runs[0].config
     found = {f"{part}.{key}": value for part in ("noise", "drift", "stream") for key, value in config[part].items()}
+    if config["partition"] in CASES:  # its noise is part of it, and other partitions' runs have their own
+        del found["noise.labels"]
     found |= {"mix": "+".join(map(short_name, config["mix"])), "drop_out": config["drop_out"]}
     if any(run.config["partition"] == "dirichlet" for run in runs):
         found["alpha"] = config["alpha"]

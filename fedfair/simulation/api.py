@@ -18,6 +18,7 @@ from fedfair.storage.claims import WHERE_TO_RUN, claimed
 from fedfair.storage.files import check_unused, distinct_names
 from fedfair.storage.runs import run_name
 from fedfair.training.machine import Workers
+from fedfair.training.models.features import own_features
 
 
 @plugins.holding()
@@ -34,7 +35,7 @@ def run(
     `config` is a TOML file. Keywords bear the flags' names and override it; a section is a dict, as in
     `sync={"beta": 1}`, and a plug-in may be the object itself. `on_round` is called after every round.
     """
-    given, folder = _request(config, out, resume, settings)
+    given, folder = given_job(config, out, resume, settings)
     plan = plan_run(given)
     [job] = plan.configs
     with machines(job) as pool:
@@ -60,7 +61,7 @@ def compare(
 
     The other arguments are those of `run`. If some runs fail, the rest are written before the error is raised.
     """
-    given, folder = _request(config, out, resume, settings)
+    given, folder = given_job(config, out, resume, settings)
     plans, repeat = plan_comparison(given)
     first = plans[0].configs[0]
     with machines(first) as pool:
@@ -84,15 +85,18 @@ def compare(
 def validated_folds(plan: Plan, pool: Workers) -> Folds:
     """Set everything up, so that what the data or a plug-in refuses is refused before a folder is made."""
     folds = Folds.of(plan, pool)
+    if plan.configs[0].features:
+        own_features(plan.configs[0].features, folds.split.validation.x, plan.configs[0].options)
     for config in plan.configs:
         for leaver in [None, *leavers(folds.first, config)[:1]]:
             folds.first.strategy(config, leaver)
     return folds
 
 
-def _request(
+def given_job(
     config: str | Path | None, out: str | Path | None, resume: bool, settings: dict[str, Any]
 ) -> tuple[dict[str, Any], Path | None]:
+    """The settings that were given, or saved in a folder that is resumed; and that folder."""
     folder = None if out is None else Path(out).expanduser()
     if resume and folder is None:
         raise InputError("--resume needs to know which folder to go on with. Name it with --out.")

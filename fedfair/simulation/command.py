@@ -51,7 +51,7 @@ def run(
 ) -> None:
     """Run one simulation."""
     settings |= {"set": assignments, "no_standalone": no_standalone}
-    _refuse_early(config, settings)
+    refuse_early(config, settings)
     with _watching(tensorboard) as on_round:
         result = fedfair.run(config, out=out, resume=resume, on_round=on_round, **settings)
     result.show(as_json=json)
@@ -75,7 +75,7 @@ def compare(
     --strategy, --partition and --client take lists with commas.
     """
     settings |= {"seeds": seeds, "sweep": sweep or None, "set": assignments, "no_standalone": no_standalone}
-    _refuse_early(config, settings)
+    refuse_early(config, settings)
     with _watching(tensorboard) as on_round:
         result = fedfair.compare(config, out=out, resume=resume, on_round=on_round, **settings)
     result.show(as_json=json)
@@ -95,7 +95,7 @@ def export(
     print(f"App: {folder / 'app'}\nData: {folder / 'data'}\nRun it with: flwr run {folder / 'app'} --stream")
 
 
-def _refuse_early(config: Path | None, settings: dict[str, Any]) -> None:
+def refuse_early(config: Path | None, settings: dict[str, Any]) -> None:
     """Look at the files' sizes before torch is imported, which takes seconds."""
     if (path := Path(str(gather(config, settings).get("dataset"))).expanduser()).is_file():
         from fedfair.data.tables.sizes import check_file

@@ -38,7 +38,11 @@ def changed_options(config: RunConfig) -> list[str]:
 
 def functions_of(config: RunConfig) -> dict[str, Any]:
     """The model, data set, partition and valuations that are plug-ins, by their specs."""
-    specs: list[tuple[plugins.PluginKind, Any]] = [("dataset", config.dataset), ("partition", config.partition)]
+    specs: list[tuple[plugins.PluginKind, Any]] = [
+        ("dataset", config.dataset),
+        ("partition", config.partition),
+        ("model", config.features),
+    ]
     specs += [("valuation", section.get("valuation", "")) for section in config.options.values()]
     named = [(kind, spec) for kind, spec in specs if isinstance(spec, str) and plugins.is_plugin(kind, spec)]
     return {config.model: plugins.load("model", config.model)} | {
@@ -48,7 +52,9 @@ def functions_of(config: RunConfig) -> dict[str, Any]:
 
 def relocated(config: RunConfig, move: Callable[[str], str]) -> RunConfig:
     """`config` with `move` applied to every setting that may name a plug-in's file."""
-    specs = {key: move(getattr(config, key)) for key in ("strategy", "client", "model", "dataset", "partition")}
+    specs = {
+        key: move(getattr(config, key)) for key in ("strategy", "client", "model", "features", "dataset", "partition")
+    }
     options = {
         name: {key: move(value) if key == "valuation" else value for key, value in section.items()}
         for name, section in config.options.items()

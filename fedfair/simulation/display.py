@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from statistics import fmean
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import typer
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[["Progress"], None]]:
-    """Yield the callback that keeps the display current. It is drawn on standard error."""
+def progress_bar() -> Iterator[Callable[[str, int, int, bool], None]]:
+    """Yield a function of (text, done, total, is a milestone). A log gets the milestones, and a line a minute."""
     console = Console(stderr=True)
     display = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -30,6 +31,30 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         refresh_per_second=4,
     )
     task = display.add_task("")
+    logged = monotonic()
+
+    def advance(text: str, done: int, total: int, is_milestone: bool) -> None:
+        nonlocal logged
+        if console.is_terminal:
+            display.start()  # not sooner, as a download draws a bar of its own
+            display.update(task, description=text, completed=done, total=total)
+        elif is_milestone or monotonic() > logged + 60:
+            console.out(f"[{done / total:4.0%}] {text}", highlight=False)
+            logged = monotonic()
+
+    try:
+        yield advance
+    except KeyboardInterrupt as interrupt:
+        console.out("\nStopped.", *getattr(interrupt, "__notes__", ()), highlight=False)
+        raise typer.Exit(130) from None
+    finally:
+        if console.is_terminal:
+            display.stop()
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """Yield the callback that keeps the display current. It is drawn on standard error."""
     score = ""
 
     def on_round(event: "Progress") -> None:
@@ -46,17 +71,8 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         if event.without is not None:
             name += f", without {event.without}"
         text = f"{name}: round {event.round}/{config.rounds}{score}"
-        if console.is_terminal:
-            display.start()  # not sooner, as a download draws a bar of its own
-            display.update(task, description=text, completed=event.rounds_done, total=event.rounds_total)
-        elif event.round == config.rounds and event.fold == config.folds - 1:
-            console.out(f"[{event.rounds_done / event.rounds_total:4.0%}] {text}", highlight=False)
+        is_last = event.round == config.rounds and event.fold == config.folds - 1
+        advance(text, event.rounds_done, event.rounds_total, is_last)
 
-    try:
+    with progress_bar() as advance:
         yield on_round
-    except KeyboardInterrupt as interrupt:
-        console.out("\nStopped.", *getattr(interrupt, "__notes__", ()), highlight=False)
-        raise typer.Exit(130) from None
-    finally:
-        if console.is_terminal:
-            display.stop()

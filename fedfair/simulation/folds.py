@@ -10,6 +10,7 @@ import pandas as pd
 
 from fedfair.data.dataset import Examples
 from fedfair.metrics.scores import Evaluation, decision_scores
+from fedfair.simulation.contributions import contribution_columns
 from fedfair.simulation.loop import Outcome
 from fedfair.simulation.plans import Plan
 from fedfair.simulation.setup import Setup
@@ -50,6 +51,11 @@ class Folds:
     def untrained(self) -> Evaluation:
         """How the first model does."""
         return self._joined([setup.evaluate([setup.trainer.initial])[0] for setup in self.setups])
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """What each client's rows are worth, whatever the strategy."""
+        return contribution_columns(self.setups, self.first.task.config, self.first.threads)
 
     def pooled(self, outcomes: Sequence[Outcome]) -> Outcome:
         """The first outcome, with each client judged on the held-out rows of all."""

@@ -47,14 +47,14 @@ class Plan:
     configs: list[RunConfig]
 
 
-def plan_run(given: Mapping[str, Any]) -> Plan:
-    """The plan of `fedfair run`."""
+def plan_run(given: Mapping[str, Any], dataset: Dataset | None = None) -> Plan:
+    """The plan of `fedfair run`. `dataset`, already dealt to sites, stands in for the one that `given` names."""
     single = {"strategy": RunConfig.model_fields["strategy"].default}
     single |= {key: given[key] for key in ("strategy", "partition", "client") if key in given}
     several = any(isinstance(value, list | tuple) for value in single.values())
     if several or given.keys() & {"seeds", "sweep"} or "," in f"{single['strategy']}{single.get('client')}":
         raise InputError("run takes one strategy, client and seed. Use `fedfair compare` for several.")
-    return _plans(given, Variations.parse({key: [value] for key, value in single.items()} | {"seeds": 1}))[0]
+    return _plans(given, Variations.parse({key: [value] for key, value in single.items()} | {"seeds": 1}), dataset)[0]
 
 
 def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any]]:
@@ -82,7 +82,7 @@ def _listed(value: Any) -> Any:
     return parts
 
 
-def _plans(given: Mapping[str, Any], varied: Variations) -> list[Plan]:
+def _plans(given: Mapping[str, Any], varied: Variations, ready: Dataset | None = None) -> list[Plan]:
     base = RunConfig.from_toml(given)  # the only time that they are parsed
     check_sections(base, varied.strategy, varied.client, varied.partition or [base.partition])
     base = base.model_copy(update={"device": choose_device(base.device)})
@@ -96,8 +96,8 @@ def _plans(given: Mapping[str, Any], varied: Variations) -> list[Plan]:
         if varied.partition and partition not in ("files", *PARTITIONS) and not column and not is_own:
             raise unknown("partition", partition, [*PARTITIONS, *BY_SITE])
         if column not in loaded:
-            loaded[column] = load_dataset(base, column)
-        dataset = _dealt_by(partition, loaded[column], base) if is_own else loaded[column]
+            loaded[column] = ready or load_dataset(base, column)
+        dataset = _dealt_by(partition, loaded[column], base) if is_own and not ready else loaded[column]
         config = _with_defaults(base.model_copy(update={"partition": partition}) if partition else base, dataset)
         for client, seed in product(varied.client, range(base.seed, base.seed + varied.seeds)):
             runs = [config.model_copy(update=rule | {"client": client, "seed": seed}) for rule in rules]

@@ -30,8 +30,7 @@ def record(
 ) -> Run:
     """Write everything but config.toml into `folder`."""
     shards, classes = folds.split.shards, folds.split.schema.classes
-    named = any(shard.name != str(client) for client, shard in enumerate(shards))
-    members = [shard.name for shard in shards] if named else list(range(len(shards)))
+    members = folds.split.members
 
     clients = _clients(config, folds, outcome, baseline)
     clients.insert(0, "client", members)
@@ -74,7 +73,7 @@ def record(
     }
     numbered = [_with_names(table, summary) for table in (groups, leaving)]
     run = Run(folder, summary, config.to_toml(), clients, rounds, partition, *numbered)
-    _write_models(folder / "models", folds, outcome, named)
+    _write_models(folder / "models", folds, outcome, named=isinstance(members[0], str))
     run.write_report()
     run.save()
     return run
@@ -96,7 +95,7 @@ def _clients(config: RunConfig, folds: Folds, outcome: Outcome, baseline: Outcom
         "staleness": history.mean("staleness"),
         "noise": [shard.noise for shard in shards],
     }
-    parts = [pd.DataFrame(columns | outcome.audit), _further(outcome.evaluations)]
+    parts = [pd.DataFrame(columns | outcome.audit), folds.contributions, _further(outcome.evaluations)]
     if baseline is not None:
         parts += [_further(baseline.evaluations).add_prefix("standalone_")]
         parts += [gain_columns(folds.split, folds.first.task, outcome.evaluations, baseline.evaluations)]

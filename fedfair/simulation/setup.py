@@ -77,7 +77,7 @@ class Setup:
         self.metric = task.metric
         self.trainer = trainer_for(task, data.kind, tuple(data.inputs["shape"]), config)
         self._answer = partial(task.answers, self.trainer, data.validation.x)
-        self._pool = pool
+        self.threads = pool
         self._slices = config.stream.slices
         weights = task.weights(data.scored.y)
 
@@ -124,7 +124,7 @@ class Setup:
         sites = sites_of(dict(enumerate(shards)), self.task, self.trainer, config)
         if config.runtime == "ray":
             return ray_grid(sites)
-        return nullcontext(LocalGrid(NodeApp(lambda node, _: sites[node["partition-id"]]), len(sites), self._pool))
+        return nullcontext(LocalGrid(NodeApp(lambda node, _: sites[node["partition-id"]]), len(sites), self.threads))
 
     def _score_on(self, data: Examples) -> Evaluator[float]:
         weights = self.task.weights(data.y)
@@ -132,4 +132,4 @@ class Setup:
         def score(answers: Floats) -> float:
             return Evaluation(self.task.points(answers, data.y), {}, weights=weights).score
 
-        return Evaluator(self._answer, self._pool, data.x, score)
+        return Evaluator(self._answer, self.threads, data.x, score)

@@ -44,7 +44,7 @@ class RunRecord:
         with reading(folder):
             summary, config = read_summary(folder), read_toml(folder / "config.toml")
             tables = {
-                name: _by_member(
+                name: read_by_member(
                     folder / f"{name}.csv", summary["members"], config["rounds"] if name == "rounds" else 1
                 )
                 for name in _TABLES
@@ -77,13 +77,14 @@ def run_name(config: RunConfig) -> str:
     return "-".join([*map(file_name, filter(None, words)), f"seed{config.seed}"])
 
 
-def _read_csv(path: Path) -> pd.DataFrame:
+def read_csv(path: Path) -> pd.DataFrame:
+    """A table that fedfair wrote."""
     return pd.read_csv(path, engine="pyarrow")  # the engine that reads every float back exactly
 
 
-def _by_member(path: Path, members: list[Any], rounds: int) -> pd.DataFrame:
+def read_by_member(path: Path, members: list[Any], rounds: int = 1) -> pd.DataFrame:
     """A table with one row for each round and member, in that order."""
-    table = _read_csv(path)
+    table = read_csv(path)
     # A CSV cannot tell the member "007" from 7, or "NA" from nothing; the summary can.
     written = pd.read_csv(path, usecols=["client"], dtype=str, keep_default_na=False)["client"]
     ids = {spelled(str(name)): number for spelled in (str, as_text) for number, name in enumerate(members)}
@@ -97,7 +98,7 @@ def _by_id(path: Path, summary: dict[str, Any]) -> pd.DataFrame:
     """A table whose `*_id` columns point into lists of the summary; empty if there is no such file."""
     if not path.exists():
         return pd.DataFrame()
-    table = _read_csv(path)
+    table = read_csv(path)
     named = {column: summary[names] for column, names in NAMED_COLUMNS.items() if column in table}
     table = table.sort_values([f"{column}_id" for column in named], ignore_index=True)
     return table.assign(**{column: [names[k] for k in table[f"{column}_id"]] for column, names in named.items()})

@@ -14,6 +14,7 @@ from fedfair.data.checks import fitted_to_rows
 from fedfair.data.dataset import Dataset, Inputs, Labels, Schema
 from fedfair.data.split import Split, split
 from fedfair.training.trainer import Trainer
+from fedfair.valuation.summaries import Summary, discriminant, ridge
 from fedfair.vectors import Bools, Floats, Ints, Vector
 
 _VECTOR_WIDTH = 16
@@ -68,6 +69,17 @@ class Task(ABC):
     def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
         """What `model` makes of scored examples, one row each."""
         return trainer.logits(model, x, calibration)
+
+    def targets(self, y: Labels) -> Floats:
+        """What a ridge model is fitted to, one row an example: a column for each class, or the number."""
+        classes = len(self.schema.classes)
+        return np.eye(classes, dtype=np.float32)[y] if classes else y[:, None]
+
+    def fit_summary(self, summary: Summary, penalty: float) -> Floats:
+        """The linear model, features × outputs, of the summarised rows."""
+        if not self.schema.classes:
+            return ridge(summary, penalty)
+        return discriminant(summary, penalty, np.ones(self.outputs) if self.schema.class_weights else None)
 
     def constant_answers(self, y: Labels, weights: Floats | None) -> Floats | None:
         """The answers of the best model that ignores its input, if there is such a thing."""

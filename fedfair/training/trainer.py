@@ -77,12 +77,13 @@ class Trainer:
         # A trace is taken on the CPU, and would keep that device wherever the network asks for its own.
         self._forwards = pooling_first(network, self._example) if self.device.type == "cpu" else None
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
-        self._convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
-        self._scoring_batch = 64 if len(shape) == 3 and self._convolves and self.device.type == "cpu" else 1024
+        self.convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
+        self._scoring_batch = 64 if len(shape) == 3 and self.convolves and self.device.type == "cpu" else 1024
         self.__setstate__({})
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_threads": None, "_resident": None}
+        # A Ray worker sees only the GPU that it was given, whatever its number here.
+        return vars(self) | {"_threads": None, "_resident": None, "device": torch.device(self.device.type)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -92,8 +93,8 @@ class Trainer:
     @cached_property
     def can_batch(self) -> bool:
         """Whether many clients' copies of this network train rightly, and more quickly, as one."""
-        too_large = self.device.type == "cpu" and (self._convolves or len(self.initial) > _MOST_BATCHED_WEIGHTS)
-        if too_large or self._buffers or self._draws:
+        too_large = self.device.type == "cpu" and (self.convolves or len(self.initial) > _MOST_BATCHED_WEIGHTS)
+        if too_large or self._buffers or self._draws or not self._example.is_floating_point():
             return False
         network = self.network(self.initial).train()
         try:
@@ -101,6 +102,12 @@ class Trainer:
         except RuntimeError:  # vmap refuses dropout, and shapes that depend on the data
             return False
         return True
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the network is one plain linear layer, all of it trained."""
+        layers = [type(layer) for layer in self._original.modules() if type(layer) not in (nn.Sequential, nn.Flatten)]
+        return layers == [nn.Linear] and len(self.tensor_shapes) == 2 and self._example.is_floating_point()
 
     @cached_property
     def activations(self) -> int:

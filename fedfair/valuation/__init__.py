@@ -3,6 +3,7 @@
 from fedfair.valuation.games import Game, validation_game
 from fedfair.valuation.samplers import Sampler, Truncation, Valuation, check_sampler, game_values
 from fedfair.valuation.shapley import Method, choose_method, shapley_values
+from fedfair.valuation.solutions import solve_game
 from fedfair.valuation.stopping import settled_p_value
 from fedfair.valuation.updates import capping, largest_entries, lengths, levelling, relatedness, scaled
 
@@ -23,5 +24,6 @@ __all__ = [
     "scaled",
     "settled_p_value",
     "shapley_values",
+    "solve_game",
     "validation_game",
 ]

@@ -13,6 +13,8 @@ import torch
 
 import fedfair
 from fedfair.flower import ray_grid
+from fedfair.training.optimiser import Optimiser
+from fedfair.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -32,14 +34,11 @@ def test_its_processes_get_a_private_home_everywhere_the_users_packages_and_the_
     assert (seen["PYTHONUSERBASE"], seen["CUDA_VISIBLE_DEVICES"]) == (site.getuserbase(), "1")
 
 
-def test_gpu_tasks_share_their_process_and_use_the_gpu_that_they_see(ray, monkeypatch):
-    on_gpu = SimpleNamespace(trainer=SimpleNamespace(device=torch.device("cuda:1")))
-    with ray_grid.ray_grid([on_gpu]):
+def test_gpu_tasks_share_their_process_and_use_the_gpu_that_they_see(ray):
+    trainer = Trainer(torch.nn.Linear(2, 2), (2,), Optimiser(), "cuda:1")
+    with ray_grid.ray_grid([SimpleNamespace(trainer=trainer)]):
         assert ray.remote.call_args.kwargs["max_calls"] == 0
-    ray.cloudpickle = pickle
-    monkeypatch.setattr(ray_grid, "use_one_thread", lambda: None)
-    monkeypatch.setattr(ray_grid, "NodeApp", lambda site_of: lambda *_: site_of().trainer.device)
-    assert ray_grid._serve(pickle.dumps(on_gpu), None, None)[0] == torch.device("cuda")
+    assert pickle.loads(pickle.dumps(trainer)).device == torch.device("cuda")
 
 
 def test_joining_from_outside_the_cluster_is_explained(ray):

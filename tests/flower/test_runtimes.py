@@ -201,3 +201,9 @@ def test_in_flowers_own_simulation(shell):
     with superlink(shell, "--simulation"):
         assert "Report:" in shell.run("flwr", "run", "job/app", "test", "--stream", *nodes)
     same_as_here("job/result", "cgsv")
+
+
+def test_retraining_on_ray(shell):
+    job = {"model": MODEL, "clients": 3, "examples": 200, "rounds": 2, "method": "retrain", "device": "cpu"}
+    shell.run("fedfair", "value", *(f"--{key}={value}" for key, value in job.items()), "--runtime", "ray", "--out", "o")
+    assert fedfair.load("o").clients.equals(fedfair.value(**job).clients)

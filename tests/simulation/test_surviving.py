@@ -188,7 +188,7 @@ def test_killed_at_twenty_random_moments_a_run_ends_as_if_never_stopped(contents
             partial.unlink()
         with subprocess.Popen([*COMMAND, "out"], stderr=subprocess.DEVNULL) as process:
             # Odd kills come while a checkpoint is being written; the last, while the results are.
-            await_change(process, "report.html" if kill == 19 else "*.partial" if kill % 2 else "*checkpoint.npz")
+            await_change(process, "report.html" if kill == 19 else "*.partial" if kill % 2 else "checkpoint*.npz")
             sleep(0 if kill % 2 else rng.uniform(0, 0.04))
             process.kill()
         torn += any(Path().glob("out/.*.partial"))
@@ -203,7 +203,7 @@ def test_ctrl_c_prints_the_command_that_resumes():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     with subprocess.Popen([*COMMAND, "out"], stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
-        await_change(process, "*checkpoint.npz")
+        await_change(process, "checkpoint*.npz")
         process.send_signal(signal.SIGINT)
         printed = process.communicate(timeout=60)[1]
     assert (process.returncode, printed.strip()) == (130, "Stopped. To go on: fedfair run --out out --resume")

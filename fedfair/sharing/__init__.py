@@ -1,0 +1,1 @@
+"""Jobs that have no rounds: valuing members, and splitting a payment."""

@@ -1,0 +1,53 @@
+"""`fedfair value`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import fedfair
+from fedfair.config.flags import Assignments, Json, Out, with_flags
+from fedfair.config.run import RunConfig
+from fedfair.sharing.settings import ValueSettings
+from fedfair.simulation.command import Config, Resume, refuse_early
+
+
+class _Flags(ValueSettings, RunConfig):
+    pass
+
+
+@with_flags(
+    _Flags,
+    {
+        "Valuation": "method solution coalitions pay features",
+        "Data": "dataset data_dir partition clients examples mix seed",
+        "Tables": "label favourable sensitive privileged drop keep rename",
+        "Training": "model rounds epochs batch_size lr",
+        "Machine": "runtime workers device",
+    },
+)
+def value(
+    config: Config = None,
+    out: Out = None,
+    resume: Resume = False,
+    json: Json = False,
+    assignments: Assignments = None,
+    **settings: Any,
+) -> None:
+    """Find what each member's rows contribute, and how to split a payment."""
+    from fedfair.simulation.display import progress_bar
+
+    refuse_early(config, settings := settings | {"set": assignments})
+    with redirect_stdout(sys.stderr), progress_bar() as advance:
+        announced: list[str] = []
+
+        def on_progress(event: Any) -> None:
+            from fedfair.sharing.report import duration
+
+            if event.method == "retrain" and not announced:
+                left = duration(event.estimate * (1 - event.done / event.total))
+                announced.append(f"Retraining for {event.total - event.done:,} coalitions will take about {left}.")
+                print(*announced)
+            advance(f"{event.method}: {event.done:,}/{event.total:,} coalitions", event.done, event.total, False)
+
+        result = fedfair.value(config, out=out, resume=resume, on_progress=on_progress, **settings)
+    result.show(as_json=json)
