@@ -1,4 +1,4 @@
-"""fedfair's own rule, which leaves no member worse off than alone. The numbered steps are those of docs/assured.md."""
+"""fedfair's rule for members who need their own network. The numbered steps are those of docs/rewards.md."""
 
 from collections.abc import Sequence
 
@@ -6,113 +6,155 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from fedfair import Decision, Replace, Round, Strategy
+from fedfair.training.summarising import FeatureSpace
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Floats, Vector
 
+from .blending import Blender
+from .earning import EarningOptions, earnings
 from .screening import Screen, ScreenOptions
 
-_REVIEW_ROWS = 2_000
+_REVIEW_ROWS = 1_000
 _STEEPNESS = 20  # keeps an advance below the share that the settlement will find
-_HALVINGS = 4
-_SMALL_MODEL, _SMALL_HALVINGS = 5_000, 12
-"""In a small model one parameter can move the score by points, so the settlement may give just a part of the last."""
+_MEMORY = 0.8
+"""Of the running mean of the shared model."""
 
 
 class Assured(Strategy):
-    """Each member gets a blend of the shared model and its own, as good as it deserves and never worse than its own."""
+    """Members hold the shared model until it passes what they have earned, and nobody ends below its own model."""
 
-    class Options(ScreenOptions):
-        equality: float = Field(0.7, ge=0, le=1)
-        """0 rewards in proportion to contribution; 1 gives everyone the same."""
+    class Options(ScreenOptions, EarningOptions):
         focus: NonNegativeFloat = 4.0
-        """An update's weight is its client's size times its contribution to this power."""
+        """An update's weight is its client's size times what that has earned, to this power."""
         momentum: float = Field(0.5, ge=0, lt=1)
         """The momentum of the shared model."""
         probation: float = Field(0.2, gt=0, le=1)
-        """The share of the rounds before anyone can hold the whole shared model, as early scores are noisy."""
+        """Without summaries: the share of the rounds before anyone can hold the whole shared model."""
 
     options: Options
     needs_standalone = True
+    needs_summaries = True
 
     def setup(self) -> None:
-        self.model = self.federation.initial
+        self.model = self.mean = self.best = self.federation.initial
+        self.best_score = -np.inf
         self.velocity = np.zeros_like(self.model)
-        self.keys = (1 + self.rng("keys").permutation(len(self.model))) / len(self.model)
-        self.shares: Floats = np.zeros(self.clients)
-        self.is_small = len(self.model) <= _SMALL_MODEL
-        self.screen = Screen(self)
+        self.screen, self.blender = Screen(self), Blender(self.rng("keys").permutation(len(self.model)))
         self.took_part = np.zeros(self.clients, dtype=bool)
+        self.is_current = np.ones(self.clients, dtype=bool)
+        self.shares: Floats = np.zeros(self.clients)
+        self.values, self.earned, self.weights = np.zeros((3, self.clients))
+        self.bases, self.base_scores = list(self.held), np.full(self.clients, -np.inf)
+        """The best model that each has been sent; without summaries, its standalone model."""
+        self.summaries: dict[int, tuple[Floats, Floats]] = {}
+        self.floor = self.forecast = 0.0
 
     def decide(self, round_: Round) -> Decision:
-        options, number, rounds = self.options, round_.number, self.federation.config.rounds
-        round_ = self.screen(round_)
+        round_, is_last = self.screen(round_), round_.number == self.federation.config.rounds
         self.took_part[round_.clients] |= round_.sizes > 0
+        # 1. Value the members.
+        if self.federation.space is None:
+            self._value_standalone_models(round_.number, is_last)
+        elif round_.summaries:
+            self._value_summaries(self.federation.space, round_)
+        # 2. Aggregate.
+        score = self._aggregate(round_)
+        # 3. Reward; and in the last round, settle.
+        if is_last:
+            models, columns = self._settle()
+        elif self.federation.space is None:
+            models, columns = self.blender.blends(self.model, self.alone, self.shares), {}
+        else:
+            models, columns = self._advance(score), {}
+        rewards = {
+            client: Replace(model) for client, model in enumerate(models) if model is not self.held[client] or is_last
+        }
+        return Decision(rewards, self.values, self.shares, columns | {"earned": self.earned})
 
-        # 1. Review contributions, in rounds 1, 2, 4, 8, … and the last.
-        # 2. Advance shares. A share never falls, as what a member has seen cannot be taken back.
-        if number.bit_count() == 1 or number == rounds:
-            self._review(None if number == rounds else _REVIEW_ROWS)
-            trust = min(1, number / (options.probation * rounds))
-            advances = trust * self.contributions ** (_STEEPNESS * (1 - options.equality))
+    def _value_summaries(self, space: FeatureSpace, round_: Round) -> None:
+        self.summaries |= {client: (*summary.along(space.axes),) for client, summary in round_.summaries.items()}
+        members = sorted(self.summaries)
+        found = earnings(
+            space, [Summary(*self.summaries[c]) for c in members], self.options.equality, self.rng("coalitions")
+        )
+        self.values, self.earned, self.weights = np.zeros((3, self.clients))
+        self.values[members], self.earned[members] = found.values, found.earned
+        self.weights[members] = found.pooled * found.earned**self.options.focus
+        self.floor, self.forecast = space.chance, found.forecast
+
+    def _value_standalone_models(self, number: int, is_last: bool) -> None:
+        """In rounds 1, 2, 4, 8, … and the last. A share never falls, as what was seen cannot be taken back."""
+        options = self.options
+        if number.bit_count() == 1 or is_last:
+            scores = self._scores([self.federation.initial, *self.alone], None if is_last else _REVIEW_ROWS)
+            self.floor, progress = scores[0], np.maximum(scores[1:] - scores[0], 0) * self.took_part
+            self.values = progress / progress.max() if progress.any() else self.took_part.astype(float)
+            self.earned = (1 - (1 - options.equality) * (1 - self.values)) * self.took_part
+            self.weights = self.values**options.focus
+            trust = min(1, number / (options.probation * self.federation.config.rounds))
+            advances = trust * self.values ** (_STEEPNESS * (1 - options.equality))
             self.shares = np.maximum(self.shares, advances * self.took_part)
 
-        # 3. Aggregate.
-        weights = round_.sizes * self.contributions[round_.clients] ** options.focus
-        self.velocity = options.momentum * self.velocity + round_.combined(weights / (weights.sum() or 1))
+    def _aggregate(self, round_: Round) -> float:
+        """Updates to an older model count only if they help. Returns the new shared model's score."""
+        weights = round_.sizes * self.weights[round_.clients]
+        choices = [weights]
+        if (current := weights * self.is_current[round_.clients]).any() and (current != weights).any():
+            choices.insert(0, current)
+        steps = [self.options.momentum * self.velocity + round_.combined(w / (w.sum() or 1)) for w in choices]
+        scores = self._scores([self.model + step for step in steps], _REVIEW_ROWS)
+        self.velocity = steps[scores.argmax()]
         self.model = self.model + self.velocity
+        self.mean = _MEMORY * self.mean + (1 - _MEMORY) * self.model
+        if scores.max() >= self.best_score:
+            self.best, self.best_score = self.model, scores.max()
+        return float(scores.max())
 
-        # 4. Reward with a blend; in the last round, settle.
-        models, columns = self._settle() if number == rounds else (self._blends(self.shares), {})
-        return Decision(dict(enumerate(map(Replace, models))), self.contributions, self.shares, columns)
-
-    def _review(self, rows: int | None) -> None:
-        """A contribution is what a member achieves alone, from 0 at the untrained model's score to 1 at the best's."""
-        scores = self._scores([self.federation.initial, *self.alone], rows)
-        self.untrained, self.own_scores = scores[0], scores[1:]
-        progress = np.maximum(self.own_scores - self.untrained, 0) * self.took_part
-        self.contributions = progress / progress.max() if progress.any() else self.took_part.astype(float)
-
-    def _blends(self, shares: Floats) -> list[Vector]:
-        """The shared model where a parameter's key is within the member's share, and its own model elsewhere."""
-        return [np.where(self.keys <= share, self.model, own) for share, own in zip(shares, self.alone, strict=True)]
-
-    def _final_blends(self, shares: Floats) -> list[Vector]:
-        if not self.is_small:
-            return self._blends(shares)
-        parts = np.clip((shares[:, None] - self.keys) * len(self.keys) + 1, 0, 1).round(9).astype(np.float32)
-        return list((1 - parts) * np.array(self.alone) + parts * self.model)
+    def _advance(self, score: float) -> list[Vector]:
+        """The shared model for those who have earned its score. One whom it has just passed gets a last blend."""
+        caps = self.floor + self.earned * (max(self.forecast, self.best_score) - self.floor)
+        may_hold = (self.earned > 0) & ((score <= caps) | (self.earned == 1))
+        passed = np.flatnonzero(self.is_current & ~may_hold & (self.earned > 0)).tolist()
+        self.is_current, models = may_hold, list(self.held)
+        shares = self._shares_reaching(
+            self.model, [models[c] for c in passed], np.zeros(len(passed)), caps[passed], _REVIEW_ROWS
+        )
+        blends = self.blender.blends(self.model, [models[client] for client in passed], shares)
+        given = dict.fromkeys(np.flatnonzero(may_hold).tolist(), (self.model, score))
+        given |= dict(zip(passed, zip(blends, self._scores(blends, _REVIEW_ROWS), strict=True), strict=True))
+        for client, (model, reached) in given.items():
+            models[client] = model
+            if reached >= self.base_scores[client]:
+                self.bases[client], self.base_scores[client] = model, reached
+        self.shares = may_hold.astype(float)
+        self.shares[passed] = shares
+        return models
 
     def _settle(self) -> tuple[list[Vector], dict[str, Floats]]:
-        # 5. Raise each share until its blend scores what the member has earned.
-        [shared_score] = self._scores([self.model])
-        earned = (1 - (1 - self.options.equality) * (1 - self.contributions)) * self.took_part
-        targets = np.maximum(self.untrained + earned * (shared_score - self.untrained), self.own_scores)
-        self.shares = np.where(earned < 1, self._shares_reaching(targets, shared_score), 1)
-        models = self._final_blends(self.shares)
-        scores = self._scores(models)
-        if self.is_small:  # a parameter that was given in part counts as seen
-            self.shares = np.maximum(self.shares, np.ceil(self.shares * len(self.keys) - 1e-9) / len(self.keys))
-
-        # 6. Keep the promises: nobody is below its own model, and nobody is above the top contributor.
-        for client in np.flatnonzero(scores < self.own_scores):
-            models[client], scores[client] = self.alone[client], self.own_scores[client]
-        for client in np.flatnonzero((self.contributions == 1) & (scores < scores.max())):
+        # 4. Raise each member from its base, by blending in the top model, until it scores what was earned.
+        finals = [self.model, self.mean, self.best] if self.federation.space else [self.model]
+        top = finals[(final_scores := self._scores(finals)).argmax()]
+        own_scores = self._scores(self.alone)
+        targets = np.maximum(self.floor + self.earned * (final_scores.max() - self.floor), own_scores)
+        bases, least = (self.bases, np.zeros(self.clients)) if self.federation.space else (self.alone, self.shares)
+        shares = np.where(self.earned < 1, self._shares_reaching(top, bases, least, targets), 1) * (self.earned > 0)
+        models = self.blender.blends(top, bases, shares, finely=True)
+        scores, self.shares = self._scores(models), self.blender.revealed(shares)
+        # 5. Keep the promises: nobody is below its own model or one that it has had, or above the top contributor.
+        for others in (bases, self.alone):
+            theirs = self._scores(others)
+            for client in np.flatnonzero(scores < theirs).tolist():
+                models[client], scores[client] = others[client], theirs[client]
+        for client in np.flatnonzero(
+            (self.values == self.values.max()) & (self.earned > 0) & (scores < scores.max())
+        ).tolist():
             models[client], scores[client] = models[scores.argmax()], scores.max()
-        return models, {"validation_standalone": self.own_scores, "validation_target": targets, "validation": scores}
+        return models, {"validation_standalone": own_scores, "validation_target": targets, "validation": scores}
 
-    def _shares_reaching(self, targets: Floats, shared_score: float) -> Floats:
-        """Bisect between each present share and 1, then interpolate within the last bracket."""
-        low, high = self.shares, np.ones(self.clients)
-        below, above = self._scores(self._final_blends(low)), np.full(self.clients, shared_score)
-        searching = (below < targets) & (targets < above)
-        for _ in range(_SMALL_HALVINGS if self.is_small else _HALVINGS):
-            middle = (low + high) / 2
-            scores = self._scores(self._final_blends(np.where(searching, middle, low)))  # a repeat costs nothing
-            rises, falls = searching & (scores < targets), searching & (scores >= targets)
-            low, below = np.where(rises, middle, low), np.where(rises, scores, below)
-            high, above = np.where(falls, middle, high), np.where(falls, scores, above)
-        part = np.divide(targets - below, above - below, out=np.zeros(self.clients), where=searching)
-        shares: Floats = low + part * (high - low)
-        return shares
+    def _shares_reaching(
+        self, top: Vector, bases: Sequence[Vector], least: Floats, targets: Floats, rows: int | None = None
+    ) -> Floats:
+        return self.blender.shares_reaching(top, bases, least, targets, lambda models: self._scores(models, rows))
 
     def _scores(self, models: Sequence[Vector], rows: int | None = None) -> Floats:
         return np.array(self.federation.validate(models, rows))

@@ -58,6 +58,12 @@ class RunConfig(TableSettings):
     """The kind of client: a name from `fedfair list`, file.py:Class or module:Class."""
     mix: Texts = ()
     """The kinds of the first clients, one each, such as free-rider,label-flipper. The rest are of the kind client."""
+    identities: int = Field(1, ge=1, le=100)
+    """The member `poser` cuts its rows into this many parts, and joins as one client with each."""
+    poser: int = Field(0, ge=0)
+    """That member's number."""
+    against_honesty: bool = False
+    """Repeat the run without mix and identities, to show what deviating earned; in a comparison, by default."""
     dataset: str = "mnist-sample"
     """A name from `fedfair list`, or the path of an .npz file, a table or a folder of tables, or file.py:name."""
     data_dir: Path | None = None

@@ -114,6 +114,8 @@ def check_consistent(config: RunConfig) -> None:
         raise InputError("ray_address belongs to the runtime ray. Add --runtime ray, or leave it out.")
     if len(config.mix) > config.clients:
         raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
+    if config.identities > 1 and (config.poser >= config.clients or config.drifts):
+        raise InputError(f"identities needs a poser from 0 to {config.clients - 1}, and no drift.")
     check_one_each("noise", config.noise, config.clients, "shares")
     check_one_each("drift", config.drift, config.clients, "shares")
 

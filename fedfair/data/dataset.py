@@ -68,6 +68,10 @@ class Schema:
     game: str = ""
     """The name of the game, where clients play and hold no rows."""
 
+    @property
+    def has_rows(self) -> bool:
+        return not self.game
+
 
 @dataclass(frozen=True)
 class Encoding:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
+from torch import nn
 
 from fedfair.config.base import Settings
 from fedfair.data.dataset import Examples
 from fedfair.federation.client import Client
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Vector
 
 _LARGEST = 1e30  # float32 overflows soon after
@@ -75,9 +77,30 @@ class Inflater(Adversary):
     def count_examples(self) -> int:
         return _EXAGGERATION * super().count_examples()
 
+    def summarise(self, features: nn.Module) -> Summary:
+        return Summary(*(_EXAGGERATION * sums for sums in super().summarise(features)))
+
 
 class Duplicator(Adversary):
     """Repeats its rows five times."""
 
     def examples(self) -> Examples:
         return Examples.join([self.data] * _EXAGGERATION)
+
+
+class Replayer(FreeRider):
+    """Trains nothing, and uploads the change that it last received."""
+
+    def setup(self) -> None:
+        self.last: Vector | None = None
+
+    def update(self, model: Vector) -> Vector:
+        last, self.last = self.last, model
+        return super().update(model) if last is None else model - last
+
+
+class Impostor(Adversary):
+    """Trains honestly, but passes off its reward as the model that it trained alone."""
+
+    def show_alone(self, own: Vector, held: Vector) -> Vector:
+        return held - own

@@ -13,8 +13,10 @@ from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
 from fedfair.data.split import Shard
 from fedfair.randomness import generator
+from fedfair.training.summarising import summarise
 from fedfair.training.tasks import Task
 from fedfair.training.trainer import Fitted, Schedule, Trainer
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Floats, Vector
 
 
@@ -112,6 +114,14 @@ class Client:
     def offered_rows(self) -> Examples:
         """The rows that it really puts into the federation, and is valued by."""
         return self.examples()
+
+    def summarise(self, features: nn.Module) -> Summary:
+        """The sums of `features` over `offered_rows()`, for a strategy that asks for them."""
+        return summarise(features, self.offered_rows(), self.task)
+
+    def show_alone(self, own: Vector, held: Vector) -> Vector:
+        """The change to its standalone model `own` that the client shows, for a strategy that asks for it."""
+        return self.update(own)
 
     def count_examples(self) -> int:
         """The size that the client reports with its update."""

@@ -9,8 +9,10 @@ import numpy as np
 from fedfair.errors import RunError
 from fedfair.federation.batching import updates_together
 from fedfair.federation.client import Client, Site
-from fedfair.federation.protocol import HELD, Reply, Request
+from fedfair.federation.protocol import ALONE, HELD, Reply, Request
 from fedfair.federation.state import Saved, from_bytes, to_bytes
+from fedfair.training.models.features import feature_map, with_state
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Vector
 
 
@@ -35,6 +37,8 @@ def answer(batch: Sequence[Assignment]) -> list[tuple[Reply, dict[str, Saved]]]:
         losses = [c.mean_loss(m) if asked.wants_loss else None for c, m in zip(clients, models, strict=True)]
         if len(batch) > 1:
             updates = updates_together(clients, models)
+        elif track == ALONE:
+            updates = [clients[0].show_alone(models[0], asked.models[HELD])]
         else:
             updates = [(clients[0].update_alone if asked.is_baseline else clients[0].update)(models[0])]
         for place, client in enumerate(clients):
@@ -43,7 +47,25 @@ def answer(batch: Sequence[Assignment]) -> list[tuple[Reply, dict[str, Saved]]]:
             replies[place].updates[track] = np.asarray(updates[place], dtype=np.float32)
             if kept := _state_of(client, given[place]):
                 states[place][track] = to_bytes(kept)
+    for place, assignment in enumerate(batch):
+        if assignment.request.features is not None:
+            replies[place] = replies[place]._replace(summary=_summary(assignment, is_wide=not asked.models))
     return list(zip(replies, states, strict=True))
+
+
+def _summary(assignment: Assignment, *, is_wide: bool) -> Summary:
+    site, request, _ = assignment
+    assert request.features is not None
+    (client := _made(site, request)).setup()
+    convolves, words = site.trainer.convolves, site.schema.vocabulary
+    template = feature_map(site.shard.data.x[:8], site.config, words, convolves=convolves, is_wide=is_wide)
+    return client.summarise(with_state(template, request.features))
+
+
+def _made(site: Site, request: Request) -> Client:
+    if request.is_baseline and site.kind.cheats:
+        site = replace(site, kind=site.task.client_class(Client))
+    return site.kind(site, request.round)
 
 
 def _tuning_updates(clients: Sequence[Client], models: Sequence[Vector]) -> list[Vector]:
@@ -55,9 +77,7 @@ def _tuning_updates(clients: Sequence[Client], models: Sequence[Vector]) -> list
 def _restored(assignment: Assignment, track: str) -> tuple[Client, dict[str, Any], Vector]:
     """The client as it last was, those of its attributes that are given rather than state, and its model."""
     site, request, states = assignment
-    if request.is_baseline and site.kind.cheats:
-        site = replace(site, kind=site.task.client_class(Client))
-    client, model = site.kind(site, request.round), request.models[track]
+    client, model = _made(site, request), request.models[track]
     if track == HELD:
         client.instructions = dict(request.instructions)
     given = dict(vars(client))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Vector
 
 HELD, ALONE = TRACKS = "model", "alone"
@@ -19,6 +20,8 @@ class Request(NamedTuple):
     wants_loss: bool = False
     is_baseline: bool = False
     """The client trains for itself, so it has no reason to cheat or to disguise its update."""
+    features: Vector | None = None
+    """The weights of a feature map, if the client is to send its summary on it."""
     is_tuning: bool = False
     """One plain pass over the client's rows, which changes no state."""
 
@@ -29,3 +32,4 @@ class Reply(NamedTuple):
     size: int = 0
     loss: float | None = None
     report: Mapping[str, float] | None = None
+    summary: Summary | None = None

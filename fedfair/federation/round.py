@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fedfair.config.run import RunConfig
+from fedfair.training.summarising import FeatureSpace
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Deferred, Floats, Ints, Vector
 
 
@@ -28,6 +30,8 @@ class Federation:
     tensor_shapes: Sequence[tuple[int, ...]]
     """The shapes of the tensors that a model's entries fill, in order."""
     validate: Validate
+    space: FeatureSpace | None = None
+    """The features of summaries, if the strategy `needs_summaries` and the clients can make them."""
     without: int | None = None
     """A client that has left, under the setting `leave`. It keeps its id, and never trains."""
 
@@ -61,6 +65,8 @@ class Round:
     """What each one's `Client.report` gave."""
     losses: Floats = field(default_factory=lambda: np.empty(0))
     """Each one's loss on its own examples before it trained, if the strategy `needs_losses`."""
+    summaries: Mapping[int, Summary] = field(default_factory=dict)
+    """By client: those that arrived in this round."""
 
     @property
     def weights(self) -> Floats:

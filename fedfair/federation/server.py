@@ -33,16 +33,18 @@ class Server:
             raise ValueError(f"select must give some of the clients 0 to {last}, not {sorted(selected)}")
         requests = {}
         for client in sorted(self._present(selected, number) - {self.federation.without}):
-            models = {HELD: strategy.held[client]}
+            models = {HELD: strategy.held[client]} if strategy.trains else {}
+            space = None if self.accepted[client] else self.federation.space
             if strategy.needs_standalone:
                 models[ALONE] = strategy.alone[client]
             requests[client] = Request(
-                number,
-                models,
-                strategy.instructions,
-                self.accepted[client],
-                strategy.needs_losses,
-                strategy.is_baseline,
+                round=number,
+                models=models,
+                instructions=strategy.instructions,
+                accepted=self.accepted[client],
+                wants_loss=strategy.needs_losses,
+                is_baseline=strategy.is_baseline,
+                features=None if space is None else space.state,
             )
         return requests
 
@@ -52,7 +54,7 @@ class Server:
         updates = np.empty((len(sound), len(self.federation.initial)), dtype=np.float32)
         for row, (client, reply) in enumerate(sound.items()):
             self.accepted[client] = number
-            updates[row] = reply.updates.pop(HELD)  # popped, so that no update is in memory twice
+            updates[row] = reply.updates.pop(HELD, 0)  # popped, so that no update is in memory twice
             if strategy.needs_standalone:
                 strategy.alone[client] = frozen(strategy.alone[client] + reply.updates.pop(ALONE))
         round_ = Round(
@@ -62,6 +64,7 @@ class Server:
             sizes=np.array([reply.size for reply in sound.values()]),
             reports=[reply.report or {} for reply in sound.values()],
             losses=np.array([reply.loss for reply in sound.values() if strategy.needs_losses]),
+            summaries={client: reply.summary for client, reply in sound.items() if reply.summary},
         )
         decision = strategy.decide(round_ if sound else self._idle(number))
         self._apply(decision)
@@ -113,6 +116,11 @@ class Server:
                 return f"its update has shape {update.shape}, not {shape}"
             if not np.isfinite(update).all():
                 return "its update holds NaN or infinity; a lower --lr may help"
+        if reply.summary and (space := self.federation.space):
+            width = space.features.shape[1]
+            shapes = [(width, width), (width, space.task.outputs)]
+            if [part.shape for part in reply.summary] != shapes or not all(np.isfinite(p).all() for p in reply.summary):
+                return f"its summary is not finite numbers of the shapes {shapes}"
         return None
 
     def _apply(self, decision: Decision) -> None:

@@ -25,6 +25,12 @@ class Strategy(ABC):
     """Whether clients must measure their loss before they train: see `Round.losses`."""
     needs_standalone: ClassVar[bool] = False
     """Whether each client also trains a model alone, from the common start, and shows it: see `alone`."""
+    needs_summaries: ClassVar[bool] = False
+    """Whether each client's first reply holds a summary of its rows, where that is possible: see `Round.summaries`."""
+    trains: ClassVar[bool] = True
+    """If not, there is one round, clients send only summaries, and a model is a linear one on their features."""
+    own_baseline: ClassVar[str] = ""
+    """A strategy that is another way of working alone. Gains are then against the better of that and the usual."""
     pools_data: ClassVar[bool] = False
     """Whether client 0 is handed everyone's data, as only a simulation can do."""
     is_baseline: ClassVar[bool] = False

@@ -43,6 +43,8 @@ class Embedded(Adapter):
         self._kind = strategy_class(config.strategy)
         if self._kind.pools_data:
             raise InputError(f"{config.strategy} needs everyone's rows in one place. Use `fedfair run` for it.")
+        if not self._kind.trains:
+            raise InputError(f"{config.strategy} needs fedfair's own ClientApp, for summaries. Use `fedfair export`.")
         self._options = plugins.options_of(self._kind, config.strategy, config.options)
         self._buffers: dict[tuple[int, str], dict[str, Any]] = {}
         """Running statistics and counters by client and track, which each node gets back as it sent them."""

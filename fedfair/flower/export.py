@@ -32,7 +32,7 @@ def export(config: str | Path | None = None, *, out: str | Path | None = None, *
     check_unused(folder := None if out is None else Path(out).expanduser())
     plan = plan_run({"folds": 1} | (given := plugins.given_settings(config, settings)))
     [job] = plan.configs
-    _check_deployable(job, has_rows=bool(len(plan.dataset.labels)))
+    _check_deployable(job, has_rows=plan.dataset.schema.has_rows)
     with worker_threads(1) as pool:
         data = validated_folds(plan, pool).split
     files: dict[str, str] = {}
@@ -77,6 +77,7 @@ def _check_deployable(job: RunConfig, *, has_rows: bool) -> None:
     for applies, reason in (
         (not has_rows, "a game has no data files"),
         (job.stream.slices, "a stream is scored on the clients' next rows, which a server never sees"),
+        (job.identities > 1, "identities splits one member's rows"),
         (job.folds > 1, "folds repeats the run with other rows held out"),
         (job.leave, "--leave repeats the run without a member"),
         (strategy_class(job.strategy).pools_data, f"{job.strategy} needs everyone's rows in one place"),

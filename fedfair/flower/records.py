@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from fedfair.federation.protocol import TRACKS, Reply, Request
 from fedfair.npy import from_npy, to_npy
+from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Vector
 
-_TERMS = [name for name in Request._fields if name not in ("models", "instructions")]
+_TERMS = [name for name in Request._fields if name not in ("models", "instructions", "features")]
 
 
 def to_record(arrays: Mapping[str, NDArray[Any]]) -> ArrayRecord:
@@ -36,7 +37,8 @@ def request_contents(requests: Iterable[Request]) -> Iterator[RecordDict]:
     terms: dict[int, ConfigRecord] = {}
     for request in requests:
         content = RecordDict()
-        for track, model in request.models.items():
+        sent = request.models if request.features is None else {**request.models, "features": request.features}
+        for track, model in sent.items():
             if id(model) not in models:
                 models[id(model)] = _packed(model)
             content[track] = models[id(model)]
@@ -51,7 +53,8 @@ def request_contents(requests: Iterable[Request]) -> Iterator[RecordDict]:
 def read_request(content: Any) -> Request:
     """The inverse of `request_contents`."""
     models = {track: _unpacked(content[track]) for track in TRACKS if track in content}
-    return Request(models=models, instructions=content.get("config", {}), **content["terms"])
+    features = _unpacked(content["features"]) if "features" in content else None
+    return Request(models=models, instructions=content.get("config", {}), features=features, **content["terms"])
 
 
 def reply_content(reply: Reply) -> RecordDict:
@@ -60,6 +63,8 @@ def reply_content(reply: Reply) -> RecordDict:
     content["metrics"] = metrics = MetricRecord({"num-examples": reply.size})
     if reply.loss is not None:
         metrics["loss"] = reply.loss
+    if reply.summary:
+        content["summary"] = to_record(reply.summary._asdict())
     if reply.report:
         content["report"] = MetricRecord({name: float(value) for name, value in reply.report.items()})
     return content
@@ -69,7 +74,8 @@ def read_reply(content: Any) -> Reply:
     """The inverse of `reply_content`. It takes the updates out of `content`, as they are large."""
     updates = {track: _unpacked(content.pop(track)) for track in TRACKS if track in content}
     metrics, report = content["metrics"], dict(content["report"]) if "report" in content else None
-    return Reply(updates, metrics["num-examples"], metrics.get("loss"), report)
+    summary = Summary(**from_record(content.pop("summary"))) if "summary" in content else None
+    return Reply(updates, metrics["num-examples"], metrics.get("loss"), report, summary)
 
 
 def _packed(vector: Vector) -> ArrayRecord:

@@ -57,13 +57,7 @@ def decision_scores(decisions: Ints, data: Examples, schema: Schema, metric: str
 
 def chance_level(task: Task, y: Labels) -> dict[str, float]:
     """The score of the best constant answer, and by how much a model must beat it to have learned anything."""
-    weights = task.weights(y)
-    if (answers := task.constant_answers(y, weights)) is None:
-        return {"chance": nan, "chance_margin": nan}
-    points = task.points(answers, y).astype(np.float64)
-    shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-    chance = float(shares @ points)
-    error = np.sqrt((shares @ (points - chance) ** 2) * (shares @ shares))
+    chance, error = task.chance(y)
     return {"chance": chance, "chance_margin": max(Z * error, _LEAST_LIFT * (UNITS[task.metric].highest - chance))}
 
 

@@ -176,6 +176,15 @@ class Trials:
         return rows.groupby(keys)[["change"]].mean().join(_judged(rows, "change", keys)).reset_index()
 
     @cached_property
+    def deviations(self) -> pd.DataFrame:
+        """For each member that deviated: its mean `deviation` over honesty, with its margin and verdict."""
+        if "deviation" not in self._seeds:
+            return pd.DataFrame()
+        rows = self._seeds.dropna(subset="deviation")
+        means = self.members[["client", "deviation"]].join(self.runs[0].clients.filter(["kind"]))
+        return means.join(_judged(rows, "deviation", [rows.index]), how="inner")
+
+    @cached_property
     def _seeds(self) -> pd.DataFrame:
         seeds = pd.concat([run.clients for run in self.runs])
         if "own_rows" in seeds:  # fedfair 0.1.0 wrote figures on any number of rows

@@ -20,12 +20,13 @@ def findings(strategies: Sequence[Trials]) -> list[str]:
     best, choices = featured(strategies), offers(strategies)
     unit, learners = best.unit, [trials for trials in choices if trials.has_learned]
     sentences = [_choice(best, learners)] if len(choices) > 1 and learners and "verdict" in best.members else []
+    deviations = [_deviations(trials) for trials in choices if len(trials.deviations)]
     if failed := [trials for trials in choices if not trials.has_learned]:
         sentences.append(_nothing_learned(failed))
     if "verdict" not in best.members:
         scores = _listed([f"{unit.level(_mean(trials))} under {trials.name}" for trials in strategies], 20)
         unknown = "Nobody was trained alone, so gains are unknown."
-        return [*sentences, f"The members' mean {unit.name} is {scores}.", unknown]
+        return [*sentences, f"The members' mean {unit.name} is {scores}.", unknown, *deviations]
     sentences += [_loss(each, gain, losers, is_clear=True) for each in choices for gain, losers in each.losses.items()]
     sentences += [_loss(each, gain, losers, is_clear=False) for each in choices for gain, losers in each.risks.items()]
     if learners:
@@ -33,7 +34,20 @@ def findings(strategies: Sequence[Trials]) -> list[str]:
         top = max(learners, key=_mean)
         if (level := unit.level(_mean(top))) != unit.level(_mean(best)):
             sentences.append(f"The best mean {unit.name} is {level}, under {top.name}.")
-    return sentences
+    return sentences + deviations
+
+
+def _deviations(trials: Trials) -> str:
+    unit, rows = trials.unit, trials.deviations.to_dict("records")
+    usual = trials.runs[0].row()["client"]
+    names = ["several identities" if row.get("kind", usual) == usual else row["kind"] for row in rows]
+    earned = [
+        f"{member_name(row['client'])} ({name}) {unit.change(row['deviation'])}"
+        for row, name in zip(rows, names, strict=True)
+    ]
+    paid = [name for row, name in zip(rows, names, strict=True) if row["verdict"] == BETTER]
+    verdict = f"It clearly paid for {_listed(list(dict.fromkeys(paid)), 20)}." if paid else "It paid for none."
+    return f"Under {trials.name}, deviating earned over honesty, in {unit.step}: {_listed(earned, 10)}. {verdict}"
 
 
 def _mean(trials: Trials) -> float:

@@ -61,6 +61,7 @@ _BY_CLIENT = [
     Heading("standalone", "standalone"),
     Heading("score", "{metric}"),
     Heading("gain", "gain", "change", "+z"),
+    Heading("seen", "seen"),
     Heading("tuned", "tuned"),
     Heading("online", "online"),
     Heading("staleness", "staleness", 1, ".1f"),
@@ -78,8 +79,12 @@ def with_baseline(runs: Sequence[RunRecord]) -> pd.DataFrame:
         return rows
     spread = {f"standalone_{name}": name for name in ("mean", "min", "max", "std")}
     shared = ["partition", "client", "seed"]
-    alone = rows.drop_duplicates(shared)[[*shared, *spread]].rename(columns=spread)
-    return pd.concat([alone.assign(strategy="standalone"), rows], ignore_index=True)
+    alone = rows.drop_duplicates([*shared, "model"])[[*shared, "model", *spread]].rename(columns=spread)
+    is_usual = alone["model"] == short_name(runs[0].config["model"])
+    alone = alone.assign(
+        strategy=np.where(is_usual, "standalone", "best alone"), model=alone["model"].where(is_usual, "either")
+    )
+    return pd.concat([alone, rows], ignore_index=True)
 
 
 def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame:
@@ -89,7 +94,10 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     for (partition, client), cells in group_trials(runs).items():
         here = (rows["partition"] == partition) & (rows["client"] == client)
         rows.loc[here & rows["strategy"].isin([cell.name for cell in cells if cell.harms]), "strategy"] += _HARM_MARK
+    usual = short_name(runs[0].config["model"])
     names = [key for key in CELL_KEYS if key == "strategy" or rows[key].nunique() > 1]
+    if not further and (rows["model"] != usual).any():
+        names.append("model")
     lines = [
         {key: cell[key].iloc[0] for key in names}
         | {c.title: _over_seeds(cell, c, runs[0].summary["metric"]) for c in columns}
@@ -183,6 +191,8 @@ def _conditions(runs: Sequence[RunRecord]) -> list[str]:
     if config["partition"] in CASES:  # its noise is part of it, and other partitions' runs have their own
         del found["noise.labels"]
     found |= {"mix": "+".join(map(short_name, config["mix"])), "drop_out": config["drop_out"]}
+    if config.get("identities", 1) > 1:
+        found["identities"] = config["identities"]
     if any(run.config["partition"] == "dirichlet" for run in runs):
         found["alpha"] = config["alpha"]
     options = [each for run in runs for each in run.summary["options"]]

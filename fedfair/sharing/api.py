@@ -10,6 +10,7 @@ import numpy as np
 
 from fedfair import __version__, plugins
 from fedfair.config.run import RunConfig
+from fedfair.data.identities import with_identities
 from fedfair.data.partitions import PARTITIONS
 from fedfair.data.repeats import without_repeats
 from fedfair.errors import InputError
@@ -28,8 +29,9 @@ from fedfair.simulation.setup import machines
 from fedfair.storage.claims import claim_data, claimed
 from fedfair.storage.files import writing
 from fedfair.storage.results import is_finished
-from fedfair.training.coalitions import Pool, Retraining, Summarising, retraining_seconds
 from fedfair.training.machine import Workers, cores
+from fedfair.training.retraining import Pool, Retraining, retraining_seconds
+from fedfair.training.summarising import Summarising
 from fedfair.valuation.solutions import Design
 from fedfair.vectors import Floats, Ints
 
@@ -68,14 +70,16 @@ def value(
     given, folder = given_job(config, out, resume, settings)
     asked = ValueSettings.parse({key: given.pop(key) for key in ValueSettings.model_fields if key in given})
     plan, repeats = _plan(given)
-    [job] = plan.configs
+    job = with_identities(plan.configs[0])
     design = Design.of(job.clients, asked.solution, asked.coalitions, generator(job.seed, "coalitions"))
     with machines(job) as threads:
         folds = Folds.of(plan, threads)
         pools = pools_of(folds.setups, job)
         method, estimate = _method(asked, job, pools, design)
         game = _game(method, job, pools, threads)
-        saved = {key: each for key, each in job.to_toml().items() if key not in (*_NOT_FOR_VALUING, job.strategy)}
+        saved = {
+            key: each for key, each in plan.configs[0].to_toml().items() if key not in (*_NOT_FOR_VALUING, job.strategy)
+        }
         saved |= asked.to_toml() | {"method": method}
         with claimed(folder, "value", saved, resume=resume) as folder, resumable(folder, "value"):
             claim_data(folder, folds.digest)
@@ -95,7 +99,7 @@ def _plan(given: dict[str, Any]) -> tuple[Plan, Ints | None]:
     """The plan, and how many repeated rows were set aside at each site."""
     plan = plan_run(given)
     [job] = plan.configs
-    if not len(plan.dataset.labels):
+    if not plan.dataset.schema.has_rows:
         raise InputError(f"{job.dataset} is a game, and has no rows to value. Use `fedfair run`.")
     if plan.dataset.sites is None or job.partition in PARTITIONS:
         return plan, None

@@ -66,7 +66,7 @@ def result(
     }
     slices = _slices(members, design, pooled, game.tally)
     return Contributions(
-        folder, defined(summary), config, clients, slices, _removals(game, clients["value"].to_numpy())
+        folder, defined(summary), config, clients, slices, _removals(game, clients["value"].to_numpy(), design, worths)
     )
 
 
@@ -86,13 +86,16 @@ def _slices(members: list[Any], design: Design, pooled: Floats, tally: Tally) ->
     return pd.DataFrame(lines, columns=["client", "client_id", "kind", "name", "rows", "score", "without"])
 
 
-def _removals(game: Evaluated, values: Floats) -> pd.DataFrame:
+def _removals(game: Evaluated, values: Floats, design: Design, known: Floats) -> pd.DataFrame:
     """The score of those who are left, as the most or the least valued leave."""
     counts = np.unique(np.linspace(0, len(values), _REMOVALS + 1).round().astype(int))
     ranks = np.argsort(np.argsort(-values, kind="stable"))
     coalitions = np.vstack([ranks >= counts[:, None], ranks < len(values) - counts[:, None]])
     distinct, places = np.unique(coalitions, axis=0, return_inverse=True)
-    most, least = game.worths(distinct).sum(axis=0)[places, 0].reshape(2, -1)
+    worths = game.tally.blank(distinct)
+    own, theirs = np.nonzero((distinct[:, None] == design.coalitions).all(axis=2))
+    worths[:, own] = known[:, theirs]
+    most, least = game.completed(distinct, worths).sum(axis=0)[places, 0].reshape(2, -1)
     return pd.DataFrame({"left": counts, "most_valued_first": most, "least_valued_first": least})
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from fedfair import plugins
 from fedfair.errors import InputError, RunError
 from fedfair.plugins import short_name
-from fedfair.simulation.folds import Folds
-from fedfair.simulation.leaving import leavers
+from fedfair.simulation.folds import Folds, as_trained
 from fedfair.simulation.plans import Plan, plan_comparison, plan_run
 from fedfair.simulation.progress import Callback
+from fedfair.simulation.repeats import leavers
 from fedfair.simulation.result import Comparison, Run
 from fedfair.simulation.runner import Group, Runner, resumable
 from fedfair.simulation.setup import machines
@@ -88,8 +88,9 @@ def validated_folds(plan: Plan, pool: Workers) -> Folds:
     if plan.configs[0].features:
         own_features(plan.configs[0].features, folds.split.validation.x, plan.configs[0].options)
     for config in plan.configs:
-        for leaver in [None, *leavers(folds.first, config)[:1]]:
-            folds.first.strategy(config, leaver)
+        setup, trained = folds.serving(config).first, as_trained(config)
+        for leaver in [None, *leavers(setup, trained)[:1]]:
+            setup.strategy(trained, leaver)
     return folds
 
 

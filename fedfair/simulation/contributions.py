@@ -15,8 +15,9 @@ from fedfair.federation.client import Client
 from fedfair.metrics.intervals import Z
 from fedfair.randomness import generator
 from fedfair.simulation.setup import Setup, sites_of
-from fedfair.training.coalitions import Pool, Summarising
 from fedfair.training.machine import Workers
+from fedfair.training.retraining import Pool
+from fedfair.training.summarising import Summarising
 from fedfair.valuation.solutions import BLOCKS, Design, jackknife
 from fedfair.vectors import Bools, Floats
 
@@ -99,21 +100,20 @@ class Evaluated:
         """Evaluate the coalitions whose `worths` are NaN. Yields how many are known, after each batch."""
         jobs = []
         for fold, (pool, scorer) in enumerate(zip(self.pools, self.scorers, strict=True)):
-            # Those of like size train together, in batches that do not depend on what is known already.
+            # Those of like size train together.
             rows = coalitions @ [len(member) for member in pool.members]
             worths[fold, rows == 0] = self.tally.blank(np.zeros((1, 1), dtype=bool))[fold]
             order = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
-            batches = np.split(order, range(scorer.at_once, len(order), scorer.at_once))
-            jobs += [(fold, places) for places in batches if np.isnan(worths[fold, places]).any()]
+            order = order[np.isnan(worths[fold, order, 0])]
+            jobs += [(fold, order[first : first + scorer.at_once]) for first in range(0, len(order), scorer.at_once)]
         found = self.ask(self.scorers, [(fold, coalitions[places]) for fold, places in jobs])
         known = int(np.isfinite(worths[:, :, 0]).sum())
         for (fold, places), points in zip(jobs, found, strict=True):
             worths[fold, places] = points @ self.tally.by_fold[fold]
             yield (known := known + len(places))
 
-    def worths(self, coalitions: Bools) -> Floats:
-        """Folds × coalitions × worths."""
-        worths = self.tally.blank(coalitions)
+    def completed(self, coalitions: Bools, worths: Floats) -> Floats:
+        """`worths`, filled."""
         for _ in self.fill(coalitions, worths):
             pass
         return worths
@@ -170,5 +170,6 @@ def contribution_columns(setups: Sequence[Setup], config: RunConfig, threads: Wo
     pools = pools_of(setups, config)
     game = Evaluated(pools, [Summarising(pool, threads) for pool in pools], on_threads(threads))
     design = Design.of(config.clients, "shapley", None, generator(config.seed, "coalitions"))
-    table = member_values(design, game.worths(design.coalitions), game.tally)[["value", "error", "share"]]
+    worths = game.completed(design.coalitions, game.tally.blank(design.coalitions))
+    table = member_values(design, worths, game.tally)[["value", "error", "share"]]
     return table.set_axis(["contribution", "contribution_error", "contribution_share"], axis=1)

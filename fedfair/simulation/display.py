@@ -67,6 +67,8 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         elif event.scores is not None or event.round == 1:
             score = "" if event.scores is None else f", {unit.name} about {unit.level(fmean(event.scores))}"
         rule = f"{short_name(config.strategy)} {config.variant}".strip()
+        if config.against_honesty and not config.mix and config.identities == 1:
+            rule += " with everyone honest"
         name = f"{rule}, {short_name(config.partition)}, seed {config.seed}"
         if event.without is not None:
             name += f", without {event.without}"

@@ -8,21 +8,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples
+from fedfair.data.identities import posing, with_identities
+from fedfair.errors import InputError
 from fedfair.metrics.scores import Evaluation, decision_scores
+from fedfair.plugins import short_name
+from fedfair.simulation.components import strategy_class
 from fedfair.simulation.contributions import contribution_columns
 from fedfair.simulation.loop import Outcome
 from fedfair.simulation.plans import Plan
-from fedfair.simulation.setup import Setup
+from fedfair.simulation.setup import LinearSetup, Setup
 from fedfair.training.machine import Workers
 from fedfair.training.tasks import task_class
+from fedfair.valuation.solutions import MOST_PLAYERS
 
 
 class Folds:
     """The setups of one plan; usually just one. The first gives the saved models, values and curves."""
 
-    def __init__(self, setups: Sequence[Setup]) -> None:
+    def __init__(self, setups: Sequence[Setup], usual: "Folds | None" = None, plan: Plan | None = None) -> None:
         self.setups = setups
+        self._usual, self._plan = usual, plan
         self.first = first = setups[0]
         self.split = first.split
         """The first's split, with the scored rows of all, but not their inputs."""
@@ -40,7 +47,30 @@ class Folds:
         """Divide the plan's data, and build its model."""
         config, schema = plan.configs[0], plan.dataset.schema
         task = task_class(schema)(schema, config)
-        return cls([Setup(task.divide(plan.dataset, fold), config, pool, fold) for fold in range(config.folds)])
+        splits = [posing(task.divide(plan.dataset, fold), config) for fold in range(config.folds)]
+        return cls([Setup(data, with_identities(config), pool, fold) for fold, data in enumerate(splits)], plan=plan)
+
+    def serving(self, config: RunConfig) -> "Folds":
+        """These folds, with the kind of model that the config's strategy gives out."""
+        if strategy_class(config.strategy).trains:
+            return self
+        if config.stream.slices or not self.split.schema.has_rows or config.clients > MOST_PLAYERS:
+            raise InputError(
+                f"{short_name(config.strategy)} needs all of each member's rows at once, so no stream or game, and "
+                f"at most {MOST_PLAYERS} members. Choose another --strategy."
+            )
+        return self._linear
+
+    @cached_property
+    def _linear(self) -> "Folds":
+        return Folds(list(map(LinearSetup, self.setups)), self, self._plan)
+
+    def without_identities(self, config: RunConfig) -> "Folds":
+        """The folds in which the poser is one client again."""
+        if self._plan is None or config.identities == 1:
+            return self
+        plain = self._plan.configs[0].model_copy(update={"identities": 1})
+        return Folds.of(replace(self._plan, configs=[plain]), self.first.threads).serving(config)
 
     @cached_property
     def digest(self) -> str:
@@ -50,11 +80,13 @@ class Folds:
     @cached_property
     def untrained(self) -> Evaluation:
         """How the first model does."""
-        return self._joined([setup.evaluate([setup.trainer.initial])[0] for setup in self.setups])
+        return self._joined([setup.evaluate([setup.initial])[0] for setup in self.setups])
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
         """What each client's rows are worth, whatever the strategy."""
+        if self._usual is not None:
+            return self._usual.contributions
         return contribution_columns(self.setups, self.first.task.config, self.first.threads)
 
     def pooled(self, outcomes: Sequence[Outcome]) -> Outcome:
@@ -65,6 +97,7 @@ class Folds:
             outcomes[0],
             evaluations=[self._joined(parts) for parts in zip(*(each.evaluations for each in outcomes), strict=True)],
             tuned=pd.DataFrame([each.tuned for each in outcomes]).mean().to_numpy(),
+            seen_above=np.mean([each.seen_above for each in outcomes], axis=0),
             seconds=sum(each.seconds for each in outcomes),
         )
 
@@ -77,3 +110,13 @@ class Folds:
             further |= decision_scores(decisions, self.split.scored, self.split.schema, self.first.task.config.metric)
         points: Any = np.concatenate([part.points for part in parts])
         return Evaluation(points, further, decisions, self.weights)
+
+
+def as_trained(config: RunConfig) -> RunConfig:
+    """What the rounds run with: a client for each identity; and where nobody trains, one round that nobody misses."""
+    config = with_identities(config)
+    if strategy_class(config.strategy).trains:
+        return config
+    return config.model_copy(
+        update={"rounds": 1, "drop_out": 0.0, "tune": False, "eval_every": min(1, config.eval_every)}
+    )

@@ -1,5 +1,7 @@
 """What happened to each client in each round: the source of rounds.csv."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -7,12 +9,13 @@ from numpy.typing import ArrayLike
 from fedfair.errors import RunError
 from fedfair.federation.round import Decision, Round
 from fedfair.metrics.summary import TABLE_SCORES
-from fedfair.vectors import Floats, Ints
+from fedfair.vectors import Floats, Ints, Vector
 
 _FIRST = ("value", "share", "selected", "score", "standalone", "staleness")
 _TAKEN = {*_FIRST, *TABLE_SCORES, "round", "client", "kind", "size", "noise", "tuned", "online", "gain"}
 _TAKEN |= {"gain_error", "own_rows", "own_score", "own_gain", "own_gain_error", "shapley", "leave_one_out"}
 _TAKEN |= {"contribution", "contribution_error", "contribution_share"}
+_TAKEN |= {"seen", "honest_score", "deviation", "deviation_error"}
 _COUNTS = {"selected": bool, "staleness": int}
 
 
@@ -61,3 +64,16 @@ class History:
         keys = {"round": np.arange(1, rounds + 1).repeat(clients), "client": members * rounds}
         entries = {name: values.ravel() for name, values in self.columns.items()}
         return pd.DataFrame(keys | entries).astype(_COUNTS)
+
+
+class BestSeen:
+    """Of the models that each client was sent, the one that did best at a glance."""
+
+    def __init__(self, initial: Vector, clients: int) -> None:
+        self.models = [initial] * clients
+        self._scores = np.full(clients, -np.inf)
+
+    def record(self, models: Sequence[Vector], scores: Sequence[float]) -> None:
+        """Note the models that the clients hold now. Of two that do alike, the later is kept."""
+        for client in np.flatnonzero(np.array(scores) >= self._scores).tolist():
+            self.models[client], self._scores[client] = models[client], scores[client]

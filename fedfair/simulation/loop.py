@@ -15,10 +15,12 @@ from fedfair.metrics.scores import Evaluation
 from fedfair.plugins import short_name
 from fedfair.simulation.audit import Audit
 from fedfair.simulation.checkpoints import Checkpoint
-from fedfair.simulation.history import History
+from fedfair.simulation.history import BestSeen, History
 from fedfair.simulation.progress import Callback, Progress
 from fedfair.simulation.setup import Setup
 from fedfair.vectors import Floats, Vector
+
+_MOST_GLANCED = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Outcome:
     history: History
     evaluations: list[Evaluation]
     tuned: Floats
+    seen_above: Floats
+    """By how much the best model that each was ever sent scores above its last."""
     models: list[Vector]
     facts: dict[str, Any]
     notes: list[str]
@@ -46,6 +50,7 @@ def train(
     strategy = setup.strategy(config, without)
     adapter = Adapter(server := Server(strategy))
     history, audit = History(config.rounds, config.clients), Audit(config.rounds, config.clients)
+    seen = BestSeen(setup.initial, config.clients)
     leaver = None if without is None else strategy.federation.names[without]
     curve_every = config.eval_every if leaver is None else 0
     with setup.grid(config, pooled=strategy.pools_data) as grid:
@@ -55,6 +60,7 @@ def train(
             grid,
             history=history,
             audit=audit,
+            seen=seen,
         )
         for number in range(checkpoint.restore() + 1, config.rounds + 1):
             with blaming(f"The strategy {short_name(config.strategy)} failed in round {number}"):
@@ -62,7 +68,7 @@ def train(
                 round_, decision = adapter.take_round()
                 history.record(round_, decision)
             del decision  # rewards and updates are large: each goes as soon as it can
-            if full:
+            if full and strategy.trains:
                 audit.record(round_)
             del round_
             if isinstance(grid, LocalGrid):
@@ -70,6 +76,8 @@ def train(
             is_scored = curve_every and (number % curve_every == 0 or number == config.rounds)
             if scores := setup.curve_point(number, strategy.held) if is_scored else None:
                 history.put("score", number, scores)
+            if full and curve_every and (is_scored or config.clients <= _MOST_GLANCED):
+                seen.record(strategy.held, scores if scores and curve_every == 1 else setup.glance(strategy.held))
             values, shares = (history.columns[name][number - 1].tolist() for name in ("value", "share"))
             final = [each.score for each in setup.evaluate(strategy.held)] if number == config.rounds else None
             on_round(Progress(config, number, setup.metric, scores, values, shares, leaver, final, setup.fold))
@@ -81,6 +89,10 @@ def train(
                 tuned = Adapter(Server(strategy)).tune(apart)
         elif full and config.tune:
             tuned = adapter.tune(grid)
+    seen_above = np.full(config.clients, np.nan)
+    if full and (curve_every or config.rounds == 1):
+        best = setup.evaluate(seen.models if config.rounds > 1 else strategy.held)
+        seen_above = np.maximum([own.score - last.score for own, last in zip(best, evaluations, strict=True)], 0)
     tuned_scores = np.full(config.clients, np.nan)
     tuned_scores[list(tuned)] = [evaluation.score for evaluation in setup.evaluate(list(tuned.values()))]
     if not curve_every:
@@ -89,6 +101,7 @@ def train(
         history=history,
         evaluations=evaluations,
         tuned=tuned_scores,
+        seen_above=seen_above,
         models=strategy.held,
         facts=strategy.facts,
         notes=strategy.notes,

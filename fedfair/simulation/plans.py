@@ -66,6 +66,8 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
     for specs in (varied.strategy, varied.client, varied.partition or []):
         if len({plugins.short_name(spec).casefold() for spec in specs}) < len(specs):
             raise InputError(f"Two of {', '.join(specs)} have the same name. Rename one.")
+    if given.get("mix") or str(given.get("identities", 1)) != "1":
+        given = {"against_honesty": True, **given}
     shared = {key: value for key, value in given.items() if key not in lists}
     plans = _plans(shared, varied)
     configs = [config.to_toml() for plan in plans for config in plan.configs]

@@ -19,20 +19,21 @@ from fedfair.plugins import short_name
 from fedfair.simulation.components import changed_options, client_class, strategy_class
 from fedfair.simulation.folds import Folds
 from fedfair.simulation.loop import Outcome
+from fedfair.simulation.repeats import Repeats
 from fedfair.simulation.result import Run
 from fedfair.storage.files import defined, file_name, write_json, write_text, writing
 from fedfair.storage.results import FORMAT
 from fedfair.storage.runs import NAMED_COLUMNS
 
 
-def record(
-    folder: Path, config: RunConfig, folds: Folds, outcome: Outcome, baseline: Outcome | None, leaving: pd.DataFrame
-) -> Run:
-    """Write everything but config.toml into `folder`."""
+def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, repeats: Repeats) -> Run:
+    """Write everything but config.toml into the run's folder."""
+    folds, config, folder = repeats.folds, repeats.config, repeats.folder
+    baseline, leaving = repeats.baseline(usual_baseline), repeats.leaving(outcome)
     shards, classes = folds.split.shards, folds.split.schema.classes
     members = folds.split.members
 
-    clients = _clients(config, folds, outcome, baseline)
+    clients = _clients(config, folds, outcome, baseline).join(repeats.deviations(outcome))
     clients.insert(0, "client", members)
     if config.mix:
         clients.insert(1, "kind", [short_name(spec) for spec in config.kinds])
@@ -66,13 +67,15 @@ def record(
         "yardstick": strategy.is_baseline or strategy.pools_data,
         **defined(chance_level(folds.first.task, folds.split.scored.y)),
         "untrained": folds.untrained.score,
+        "model": folds.first.model_name,
+        "rounds": config.rounds,
         "options": changed_options(config),
         "cautions": list(folds.split.cautions),
         "notes": [*folds.split.notes, *outcome.notes, *(note for kind in kinds for note in kind.explain(clients))],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }
     numbered = [_with_names(table, summary) for table in (groups, leaving)]
-    run = Run(folder, summary, config.to_toml(), clients, rounds, partition, *numbered)
+    run = Run(folder, summary, asked.to_toml(), clients, rounds, partition, *numbered)
     _write_models(folder / "models", folds, outcome, named=isinstance(members[0], str))
     run.write_report()
     run.save()
@@ -89,6 +92,7 @@ def _clients(config: RunConfig, folds: Folds, outcome: Outcome, baseline: Outcom
         "standalone": alone,
         "score": scores,
         "tuned": outcome.tuned,
+        "seen": scores + outcome.seen_above,
         "online": history.mean("score") if config.eval_every else np.nan,
         "gain": scores - alone,
         "share": history.mean("share"),
@@ -117,12 +121,13 @@ def _further(evaluations: list[Evaluation]) -> pd.DataFrame:
 
 def _write_models(folder: Path, folds: Folds, outcome: Outcome, named: bool) -> None:
     folder.mkdir(exist_ok=True)
-    saved, content = None, BytesIO()
+    saved, content, layers = None, BytesIO(), ""
     for client, (shard, model) in enumerate(zip(folds.split.shards, outcome.models, strict=True)):
         if model is not saved:
-            torch.save(folds.first.trainer.state_dict(saved := model, folds.split.validation.x), content := BytesIO())
+            tensors, layers = folds.first.saved_model(saved := model)
+            torch.save(tensors, content := BytesIO())
         name = f"client-{client}-{file_name(shard.name)}" if named else f"client-{client}"
         with writing(folder / f"{name}.pt") as stream:
             stream.write(content.getbuffer())
-    write_text(folder / "network.txt", folds.first.trainer.describe() + "\n")
+    write_text(folder / "network.txt", layers + "\n")
     write_json(folder / "inputs.json", folds.split.inputs)

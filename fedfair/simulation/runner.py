@@ -13,11 +13,11 @@ from fedfair.config.run import RunConfig
 from fedfair.errors import RunError
 from fedfair.federation.standalone import baseline_of
 from fedfair.simulation.components import strategy_class
-from fedfair.simulation.folds import Folds
-from fedfair.simulation.leaving import leaver_count, leaving_table
+from fedfair.simulation.folds import Folds, as_trained
 from fedfair.simulation.loop import Outcome, train
 from fedfair.simulation.progress import Callback, Progress
 from fedfair.simulation.recording import record
+from fedfair.simulation.repeats import Repeats, repeat_count
 from fedfair.simulation.result import Run
 from fedfair.storage.claims import begun, claim, claim_data
 from fedfair.storage.results import is_finished
@@ -66,12 +66,11 @@ class Runner:
                 continue
             for folder, config in left:
                 try:
-                    saved = folder / "checkpoint.npz"
-                    outcome = folds.pooled([train(setup, config, saved, self._on_round) for setup in folds.setups])
+                    own, trained, saved = folds.serving(config), as_trained(config), folder / "checkpoint.npz"
+                    outcome = own.pooled([train(setup, trained, saved, self._on_round) for setup in own.setups])
                     if config.standalone and strategy_class(config.strategy).is_baseline:
                         baseline = replace(outcome, models=[])
-                    leaving = leaving_table(folds, config, outcome, folder, self._on_round)
-                    fresh[folder] = record(folder, config, folds, outcome, baseline, leaving)
+                    fresh[folder] = record(config, outcome, baseline, Repeats(own, trained, folder, self._on_round))
                     del outcome  # its models would stay in memory throughout the next run
                     _delete_checkpoints(folder)
                 except RunError as error:
@@ -91,7 +90,7 @@ class Runner:
         if not _needs_baseline(config := left[0][1]):
             return None
         saved = left[-1][0] / "checkpoint-standalone.npz"  # it is needed until the last run is finished
-        alone = baseline_of(config)
+        alone = as_trained(baseline_of(config))
         outcome = folds.pooled([train(setup, alone, saved, self._on_round, full=False) for setup in folds.setups])
         return replace(outcome, models=[])
 
@@ -120,8 +119,8 @@ def _rounds_left(group: Group) -> int:
     configs = [config for _, config in group.unfinished()]
     if not configs:
         return 0
-    trainings = sum(1 + leaver_count(config) for config in configs) + _needs_baseline(configs[0])
-    return trainings * configs[0].folds * configs[0].rounds
+    rounds = sum((1 + repeat_count(config)) * config.rounds for config in map(as_trained, configs))
+    return (rounds + configs[0].rounds * _needs_baseline(configs[0])) * configs[0].folds
 
 
 def _counting(on_round: Callback | None, total: int) -> Callback:

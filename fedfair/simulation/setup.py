@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
 
 from fedfair import plugins
 from fedfair.config.recipes import DataKind
 from fedfair.config.run import RunConfig
-from fedfair.data.dataset import Examples
+from fedfair.data.dataset import Examples, Inputs
 from fedfair.data.split import Shard, Split, stream_slice
 from fedfair.errors import blaming
 from fedfair.federation.client import Site
@@ -24,12 +27,16 @@ from fedfair.simulation.memory import check_memory
 from fedfair.training.evaluator import Evaluator
 from fedfair.training.machine import Workers, cores, worker_threads
 from fedfair.training.models.building import build, input_type
+from fedfair.training.models.features import with_head
 from fedfair.training.optimiser import Optimiser
+from fedfair.training.summarising import FeatureSpace
 from fedfair.training.tasks import Task, task_class
 from fedfair.training.trainer import Trainer
 from fedfair.vectors import Floats, Vector
 
+MOST_SUMMARISED = 100
 _CURVE_ROWS = 1_000
+_GLANCE_ROWS = 200
 _ADAM_BOUND = ("text", "load", "order-book", "control", "frames")
 """The kinds of data on which Adam is a large part of a step."""
 
@@ -76,21 +83,30 @@ class Setup:
         self.task = task = task_class(data.schema)(data.schema, config)
         self.metric = task.metric
         self.trainer = trainer_for(task, data.kind, tuple(data.inputs["shape"]), config)
-        self._answer = partial(task.answers, self.trainer, data.validation.x)
+        self.initial, self.tensor_shapes = self.trainer.initial, self.trainer.tensor_shapes
+        self.model_name = short_name(config.model)
         self.threads = pool
         self._slices = config.stream.slices
-        weights = task.weights(data.scored.y)
 
-        def evaluate(answers: Floats) -> Evaluation:
-            further = table_scores(answers, data.scored, data.schema, config.metric) if data.further_scores else {}
-            return Evaluation(task.points(answers, data.scored.y), further, task.decisions(answers), weights)
-
-        self._final = Evaluator(self._answer, pool, data.scored.x, evaluate)
-        self._curve = self._score_on(data.scored[:_CURVE_ROWS])
+    @cached_property
+    def space(self) -> FeatureSpace | None:
+        """The features of summaries. A game has no rows, and a stream's first would not speak for the rest."""
+        config = self.task.config
+        if self._slices or config.clients > MOST_SUMMARISED or not self.split.schema.has_rows:
+            return None
+        return FeatureSpace(self.split.validation, self.task, self.trainer, self.threads, is_wide=False)
 
     def evaluate(self, models: Sequence[Vector]) -> list[Evaluation]:
-        """Each model's final evaluation."""
+        """How each model does on all the scored rows."""
         return self._final(models)
+
+    def glance(self, models: Sequence[Vector]) -> list[float]:
+        """Each model's score on so few rows that every round can afford it."""
+        return self._glance(models)
+
+    def saved_model(self, model: Vector) -> tuple[dict[str, Tensor], str]:
+        """`model` as a plain state_dict, and its layers as torch prints them."""
+        return self.trainer.state_dict(model, self.split.validation.x), self.trainer.describe()
 
     def curve_point(self, number: int, models: Sequence[Vector]) -> list[float] | None:
         """Each model's score after round `number`: on fixed rows or, in a stream, on the next slice, if any."""
@@ -109,8 +125,9 @@ class Setup:
             return evaluators[rows](models)
 
         names = [shard.name for shard in self.split.shards]
-        federation = Federation(config, names, self.trainer.initial, self.trainer.tensor_shapes, validate, without)
         kind = strategy_class(config.strategy)
+        space = self.space if kind.needs_summaries else None
+        federation = Federation(config, names, self.initial, self.tensor_shapes, validate, space, without)
         check_memory(config, self.split, self.task, self.trainer, kind)
         with blaming(f"The strategy {short_name(config.strategy)} failed before the first round"):
             return kind(federation, plugins.options_of(kind, config.strategy, config.options))
@@ -126,10 +143,63 @@ class Setup:
             return ray_grid(sites)
         return nullcontext(LocalGrid(NodeApp(lambda node, _: sites[node["partition-id"]]), len(sites), self.threads))
 
+    def _answer(self, model: Vector, x: Inputs) -> Floats:
+        return self.task.answers(self.trainer, self.split.validation.x, model, x)
+
+    def _inputs(self, data: Examples) -> Inputs:
+        return data.x
+
+    @cached_property
+    def _final(self) -> Evaluator[Evaluation]:
+        data, task = self.split, self.task
+        weights = task.weights(data.scored.y)
+
+        def evaluate(answers: Floats) -> Evaluation:
+            further = table_scores(answers, data.scored, data.schema, task.config.metric) if data.further_scores else {}
+            return Evaluation(task.points(answers, data.scored.y), further, task.decisions(answers), weights)
+
+        return Evaluator(self._answer, self.threads, self._inputs(data.scored), evaluate)
+
+    @cached_property
+    def _curve(self) -> Evaluator[float]:
+        return self._score_on(self.split.scored[:_CURVE_ROWS])
+
+    @cached_property
+    def _glance(self) -> Evaluator[float]:
+        return self._score_on(self.split.scored[:_GLANCE_ROWS])
+
     def _score_on(self, data: Examples) -> Evaluator[float]:
         weights = self.task.weights(data.y)
 
         def score(answers: Floats) -> float:
             return Evaluation(self.task.points(answers, data.y), {}, weights=weights).score
 
-        return Evaluator(self._answer, self.threads, data.x, score)
+        return Evaluator(self._answer, self.threads, self._inputs(data), score)
+
+
+class LinearSetup(Setup):
+    """The same split and clients, for a strategy whose models are linear in wide, fixed features."""
+
+    space: FeatureSpace
+
+    def __init__(self, usual: Setup) -> None:
+        super().__init__(usual.split, usual.task.config, usual.threads, usual.fold)
+        self.is_deployed, self._usual = usual.is_deployed, usual
+        self.space = FeatureSpace(self.split.validation, self.task, self.trainer, self.threads, is_wide=True)
+        width = self.space.features.shape[1]
+        self.tensor_shapes = [(width, self.task.outputs)]
+        self.initial = np.zeros(width * self.task.outputs, np.float32)
+        self.model_name = f"ridge on {width - 1:,} {short_name(self.task.config.features) or 'fixed'} features"
+
+    def grid(self, config: RunConfig, *, pooled: bool = False) -> AbstractContextManager[LocalGrid]:
+        return self._usual.grid(config, pooled=pooled)
+
+    def saved_model(self, model: Vector) -> tuple[dict[str, Tensor], str]:
+        network = with_head(self.space.network, model.reshape(self.tensor_shapes[0]))
+        return network.state_dict(), str(network)
+
+    def _answer(self, model: Vector, x: Inputs) -> Floats:
+        return x @ model.reshape(self.tensor_shapes[0])
+
+    def _inputs(self, data: Examples) -> Inputs:
+        return self.space.features_of(data.x)

@@ -17,7 +17,7 @@ CELL_KEYS = ["strategy", "partition", "client"]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
 _NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "favourable", "versions"}
-_NOT_FIGURES |= {"options", "cautions", "yardstick", "chance", "chance_margin", "untrained"}
+_NOT_FIGURES |= {"options", "cautions", "yardstick", "chance", "chance_margin", "untrained", "rounds"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 
@@ -43,10 +43,9 @@ class RunRecord:
         """Read a finished run. Its tables may have been sorted in a spreadsheet, but must be whole."""
         with reading(folder):
             summary, config = read_summary(folder), read_toml(folder / "config.toml")
+            rounds = summary.get("rounds", config["rounds"])
             tables = {
-                name: read_by_member(
-                    folder / f"{name}.csv", summary["members"], config["rounds"] if name == "rounds" else 1
-                )
+                name: read_by_member(folder / f"{name}.csv", summary["members"], rounds if name == "rounds" else 1)
                 for name in _TABLES
             }
             optional = {name: _by_id(folder / f"{name}.csv", summary) for name in _OPTIONAL_TABLES}
@@ -112,4 +111,10 @@ def _unrecorded(summary: dict[str, Any], config: dict[str, Any], partition: pd.D
     if len(counts):
         chance = 1 / len(counts) if summary["metric"] == "balanced-accuracy" else float(counts.max() / counts.sum())
     yardstick = config["strategy"] in ("standalone", "central")
-    return {"yardstick": yardstick, "chance": chance, "chance_margin": 0.03, "untrained": None}
+    return {
+        "model": short_name(config["model"]),
+        "yardstick": yardstick,
+        "chance": chance,
+        "chance_margin": 0.03,
+        "untrained": None,
+    }

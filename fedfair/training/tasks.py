@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -75,15 +76,25 @@ class Task(ABC):
         classes = len(self.schema.classes)
         return np.eye(classes, dtype=np.float32)[y] if classes else y[:, None]
 
-    def fit_summary(self, summary: Summary, penalty: float) -> Floats:
+    def fit_summary(self, summary: Summary, penalty: float, priors: Floats | None = None) -> Floats:
         """The linear model, features × outputs, of the summarised rows."""
         if not self.schema.classes:
             return ridge(summary, penalty)
-        return discriminant(summary, penalty, np.ones(self.outputs) if self.schema.class_weights else None)
+        return discriminant(summary, penalty, np.ones(self.outputs) if self.schema.class_weights else priors)
 
     def constant_answers(self, y: Labels, weights: Floats | None) -> Floats | None:
         """The answers of the best model that ignores its input, if there is such a thing."""
         return None
+
+    def chance(self, y: Labels) -> tuple[float, float]:
+        """That model's score on rows with these labels, and its standard error."""
+        weights = self.weights(y)
+        if (answers := self.constant_answers(y, weights)) is None:
+            return nan, nan
+        points = self.points(answers, y).astype(np.float64)
+        shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+        score = float(shares @ points)
+        return score, float(np.sqrt((shares @ (points - score) ** 2) * (shares @ shares)))
 
     def decisions(self, answers: Floats) -> Ints | None:
         """The class that each answer chooses, where there are classes."""

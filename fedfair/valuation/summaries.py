@@ -26,6 +26,10 @@ class Summary(NamedTuple):
         rows = with_ones(features)
         return cls(rows.T @ rows, rows.T @ targets.astype(rows.dtype))
 
+    def along(self, axes: Floats) -> Self:
+        """The summary that the features times `axes` would have given."""
+        return type(self)(axes.T @ self.gram @ axes, axes.T @ self.moments)
+
 
 def with_ones(features: Floats) -> Floats:
     """`features`, and the constant one."""

@@ -66,12 +66,14 @@ def test_no_cgsv_message_holds_more_than_the_clients_share(pool):
 
 
 @pytest.mark.parametrize("partition", ["pow", "cla"])
-def test_no_assured_message_shows_more_of_the_shared_model_than_the_clients_share(pool, partition):
-    strategy, grid = prepared(pool, strategy="assured", partition=partition, rounds=9)
+def test_without_summaries_no_assured_message_shows_more_of_the_shared_model_than_the_clients_share(pool, partition):
+    strategy, grid = prepared(pool, strategy="assured", partition=partition, rounds=9, stream={"slices": 10}, lr=0.2)
     sent, own = tapped(grid, ("model", "alone")), tapped(grid, ("model", "alone"), "alone")
     shares = [np.zeros(5)] + [play(strategy, number, grid)[1].shares for number in range(1, 10)]
     # What each trains alone from is what it would hold with no federation at all.
-    loner, loner_grid = prepared(pool, strategy="standalone", partition=partition, rounds=9)
+    loner, loner_grid = prepared(
+        pool, strategy="standalone", partition=partition, rounds=9, stream={"slices": 10}, lr=0.2
+    )
     unaided = tapped(loner_grid)
     for number in range(1, 10):
         play(loner, number, loner_grid)

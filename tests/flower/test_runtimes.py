@@ -33,7 +33,7 @@ FLAGS = [word for key, value in JOB.items() for word in ("--set", f"{key}={json.
     "--set",
     "momentum=0.5",
 ]
-STRATEGIES = ("cgsv", "sync", "assured")
+STRATEGIES = ("cgsv", "once", "assured")
 CLUSTER = """
 import signal, sys
 from ray.cluster_utils import Cluster

@@ -53,6 +53,8 @@ def test_a_run_that_is_stopped_twice_equals_an_unbroken_one(seed, contents):
     job, rng = random_job(seed)
     names = sorted(plugins.installed("strategy").keys() - {"central"})
     job["strategy"], events = names[seed % len(names)], []
+    if job["strategy"] == "once":
+        job.pop("stream", None)
     if job["strategy"] == "bulyan":  # it needs three members, also after one has left
         job["leave"] = ()
     whole = fedfair.run(**job, on_round=events.append)

@@ -30,7 +30,7 @@ def stopped(at, out="out", job=fedfair.run, **settings):
     return caught.value
 
 
-@pytest.mark.parametrize("name", plugins.installed("strategy"))
+@pytest.mark.parametrize("name", sorted(plugins.installed("strategy").keys() - {"once"}))  # which has one round
 def test_every_strategy_copes_with_drop_outs_and_resumes_exactly(name, contents):
     job = {
         "strategy": name,

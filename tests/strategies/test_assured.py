@@ -56,7 +56,7 @@ def test_a_small_model_reaches_its_targets_with_a_part_of_one_parameter():
 def test_where_the_shared_model_is_worse_a_member_keeps_its_own():
     decision = one_round(scripted(3, np.mean), alone=[0.1, 0.7, 0.8], updates=[0.5] * 3, sizes=[1, 1, 1])
     assert [decision.rewards[client].model.mean() for client in (1, 2)] == pytest.approx([0.7, 0.8])
-    assert decision.rewards[0].model.mean() == pytest.approx(0.5 * (0.7 + 0.3 / 8), abs=2e-3)
+    assert decision.rewards[0].model.mean() == pytest.approx(0.5 * (0.5 + 0.5 / 8), abs=2e-3)
 
 
 @given(st.integers(0, 10_000), st.integers(1, 6), st.integers(1, 9), st.floats(0, 1))
@@ -80,14 +80,16 @@ def test_the_promises_hold_however_wild_the_scores(seed, clients, rounds, equali
     assert final[np.argmax(decision.values)] >= max(final.max(), score(strategy.model))
 
 
-def test_its_standalone_models_are_the_baseline_that_others_get():
-    settings = SMALL | {"momentum": 0.5, "lr": 0.05}  # momentum is state that the two trainings must not share
-    played = []
-    ours = fedfair.run(strategy="assured", on_round=lambda event: played.append(event.config.strategy), **settings)
-    theirs = fedfair.run(strategy="fedavg", **settings)
-    assert played == ["standalone"] * 8 + ["assured"] * 8
-    assert ours.clients["standalone"].equals(theirs.clients["standalone"])
-    assert ours.rounds["standalone"].equals(theirs.rounds["standalone"])
+def test_its_standalone_models_share_no_state_with_the_others():
+    settings = SMALL | {"momentum": 0.5, "lr": 0.05, "score_on": "validation"}
+    run = fedfair.run(strategy="assured", **settings)
+    assert run.rounds.validation_standalone.dropna().tolist() == run.clients.standalone.tolist()
+
+
+def test_gains_come_during_training_and_the_top_model_keeps_up_with_fedavg():
+    ours, theirs = fedfair.compare(strategy="assured,fedavg", partition="skew", seeds=1, rounds=10, tune=False).runs
+    assert ours.summary["max"] > theirs.summary["max"] - 0.02
+    assert ours.summary["online"]["mean"] > theirs.summary["online"]["mean"] - 0.05
 
 
 def test_under_class_imbalance_everyone_gains_in_order():

@@ -1,7 +1,7 @@
 """Fixed feature maps for the summary game, made of stock layers before any member's rows are seen."""
 
 from copy import deepcopy
-from math import prod
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,18 @@ import torch
 from torch import Tensor, nn
 
 from fedfair import plugins
-from fedfair.data.dataset import FIRST_WORD, PADDING, Inputs
+from fedfair.config.run import RunConfig
+from fedfair.data.dataset import FIRST_WORD, Inputs
 from fedfair.errors import InputError, described
-from fedfair.vectors import Floats
+from fedfair.randomness import generator
+from fedfair.training.models.text import bag_of_words
+from fedfair.vectors import Floats, Ints, Vector
 
-_PATCH = 5
-_BATCH = 64
+_GREY, _COLOUR = (7, 0.1, 4), (5, 0.01, 3)
+"""A patch's side, the smoothing of its whitening, and the side of the grid. Chosen on validation rows."""
+_MOST_VALUES = 10**8
+"""In all members' summaries together."""
+_BATCH = 16
 _blank: Any = torch.nn.utils.skip_init
 """Makes a layer without drawing from torch's generator."""
 
@@ -30,29 +36,93 @@ def random_units(sample: Inputs, width: int, rng: np.random.Generator) -> nn.Mod
 
 
 @torch.no_grad()
-def patch_filters(sample: Inputs, filters: int, grid: int, rng: np.random.Generator) -> nn.Module:
+def patch_filters(sample: Inputs, width: int, rng: np.random.Generator) -> nn.Module:
     """Whitened patches of the `sample`'s images as filters, pooled over a grid (Coates, Lee and Ng, 2011)."""
-    side = min(_PATCH, *sample.shape[2:])
-    patches = nn.functional.unfold(torch.tensor(sample[:200]), side, stride=2).transpose(1, 2).flatten(0, 1).double()
+    side, smoothing, grid = _GREY if sample.shape[1] == 1 else _COLOUR
+    side, images = max(1, min(side, min(sample.shape[2:]) - 1)), torch.tensor(sample[:200])
+    patches = nn.functional.unfold(images, side, stride=2).transpose(1, 2).flatten(0, 1).double()
     patches -= patches.mean(dim=1, keepdim=True)
     variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
-    whitening = axes * (variances + 0.01 * variances.mean() + 1e-12).rsqrt() @ axes.T
+    whitening = axes * (variances + smoothing * variances.mean() + 1e-12).rsqrt() @ axes.T
     white = patches @ whitening
     odds = white.norm(dim=1).numpy() + 1e-12  # a blank patch makes no filter
-    chosen = nn.functional.normalize(white[rng.choice(len(white), filters, p=odds / odds.sum())])
-    layer = _blank(nn.Conv2d, sample.shape[1], filters, side)
-    layer.weight.copy_((chosen @ whitening).view(layer.weight.shape))
+    count, is_mirrored = max(2, width // grid**2), sample.shape[1] > 1
+    drawn = rng.choice(len(white), count // 2 if is_mirrored else count, p=odds / odds.sum())
+    filters = nn.functional.normalize(white[drawn]) @ whitening
+    filters = (filters - filters.mean(dim=1, keepdim=True)).view(len(filters), -1, side, side)
+    filters = torch.cat([filters, filters.flip(3)]) if is_mirrored else filters  # see `mirror_order`
+    layer = _blank(nn.Conv2d, sample.shape[1], len(filters), side)
+    layer.weight.copy_(filters)
     layer.bias.fill_(-0.5)
-    return nn.Sequential(layer, nn.ReLU(inplace=True), nn.AdaptiveAvgPool2d(grid), nn.Flatten())
+    network = nn.Sequential(layer, nn.MaxPool2d(2, ceil_mode=True), nn.ReLU(), nn.AdaptiveAvgPool2d(grid), nn.Flatten())
+    # At this scale, Softsign evens out the responses much as a square root would.
+    scale = 2 * network(images[:32]).mean().clamp(min=1e-6)
+    layer.weight /= scale
+    layer.bias /= scale
+    return network.append(nn.Softsign())
 
 
-def common_words(sample: Inputs, vocabulary: int, width: int) -> nn.Module:
+def mirror_order(network: nn.Module) -> Ints | None:
+    """Where filters come in mirrored pairs: the order of an image's features that gives those of its mirror image."""
+    layers = list(network.children())
+    if not layers or not isinstance(first := layers[0], nn.Conv2d):
+        return None
+    if not torch.equal(first.weight.roll(len(first.weight) // 2, 0).flip(3), first.weight):
+        return None
+    grid = _COLOUR[2]
+    return np.arange(len(first.weight) * grid**2).reshape(2, -1, grid, grid)[::-1, :, :, ::-1].ravel()
+
+
+class CommonWords(nn.Module):
     """Whether a sentence holds each of the `sample`'s commonest words."""
-    counts = np.bincount(sample.ravel(), minlength=vocabulary)[FIRST_WORD:]
-    words = FIRST_WORD + np.argsort(-counts, kind="stable")[:width]
-    table = torch.zeros(vocabulary, len(words))
-    table[words, np.arange(len(words))] = 1
-    return nn.EmbeddingBag.from_pretrained(table, mode="max", padding_idx=PADDING)
+
+    words: Tensor
+
+    def __init__(self, sample: Inputs, vocabulary: int, width: int) -> None:
+        super().__init__()
+        counts = np.bincount(sample.ravel(), minlength=vocabulary)[FIRST_WORD:]
+        self.vocabulary = vocabulary
+        self.register_buffer("words", torch.tensor(FIRST_WORD + np.argsort(-counts, kind="stable")[:width]))
+
+    def forward(self, sentences: Tensor) -> Tensor:
+        return bag_of_words(self.vocabulary, self, (sentences,))[:, self.words]
+
+
+def feature_map(sample: Inputs, config: RunConfig, vocabulary: int, *, convolves: bool, is_wide: bool) -> nn.Module:
+    """Features that are good in themselves, if `is_wide`; or else few, and like what the user's model can see."""
+    rng, most = generator(config.seed, "features"), isqrt(_MOST_VALUES // config.clients)
+    if config.features:
+        return own_features(config.features, sample, config.options)
+    if vocabulary:
+        return CommonWords(sample, vocabulary, min(most, 3_072 if is_wide else 512))
+    if sample.ndim == 4 and (convolves or is_wide):
+        return patch_filters(sample, min(most, (3_072 if sample.shape[1] == 1 else 2_592) if is_wide else 576), rng)
+    return random_units(sample, min(most, 1_024), rng)
+
+
+def flat_state(network: nn.Module) -> Vector:
+    """Its weights and buffers, to send to a client."""
+    return np.concatenate([[], *(each.numpy().ravel() for each in network.state_dict().values())], dtype=np.float32)
+
+
+def with_state(network: nn.Module, state: Vector) -> nn.Module:
+    """The inverse of `flat_state`, given a network of the same shape."""
+    tensors = list(network.state_dict().values())
+    for tensor, part in zip(tensors, np.split(state, np.cumsum([each.numel() for each in tensors])), strict=False):
+        tensor.copy_(torch.tensor(part).view(tensor.shape))
+    return network
+
+
+@torch.no_grad()
+def with_head(network: nn.Module, weights: Floats) -> nn.Module:
+    """The features and a linear model of them, intercept last, as stock layers. Text then comes as bags of words."""
+    matrix = torch.tensor(weights[:-1].T)
+    if isinstance(network, CommonWords):
+        matrix = torch.zeros(len(matrix), network.vocabulary).index_copy(1, network.words, matrix)
+    head = _blank(nn.Linear, matrix.shape[1], len(matrix))
+    head.weight.copy_(matrix)
+    head.bias.copy_(torch.tensor(weights[-1]))
+    return nn.Sequential(*network.children() if isinstance(network, nn.Sequential) else [nn.Flatten()], head)
 
 
 def own_features(spec: str, sample: Inputs, sections: plugins.Sections) -> nn.Module:

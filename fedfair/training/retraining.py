@@ -1,23 +1,18 @@
-"""Two ways to a coalition's model and its points on held-out rows: retraining, and summaries."""
+"""A coalition's model by retraining, and its points on held-out rows."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 from time import perf_counter
 
 import numpy as np
-from torch import nn
 
-from fedfair.data.dataset import Examples, Inputs
+from fedfair.data.dataset import Examples
 from fedfair.errors import RunError, blaming
 from fedfair.randomness import generator
 from fedfair.training.fast.batched import Turn, fit_together
 from fedfair.training.fast.convex import LinearFits
-from fedfair.training.models import features as maps
 from fedfair.training.tasks import Task
 from fedfair.training.trainer import Fitted, Schedule, Trainer
-from fedfair.valuation.summaries import WIDTH, Summary, SummaryGame, principal_axes, with_ones
 from fedfair.vectors import Bools, Floats, Vector
 
 _WIDEST_CONVEX = 1_000
@@ -27,7 +22,6 @@ _BATCHED_VALUES = 2**26
 _TRIAL_ROWS = 256
 _CONVEX_SECONDS = 3e-7
 """For one row and one output of one coalition, over all the steps."""
-_CHUNK = 2_048
 
 
 @dataclass(frozen=True)
@@ -111,43 +105,3 @@ def retraining_seconds(pool: Pool, coalitions: Bools) -> float:
     # Scoring a row costs about a third of training on it.
     done = len(batch) * (sum(map(len, few)) + len(trial.pool.held_out) / 3)
     return float(min(seconds) / done * (coalitions @ sizes * task.config.rounds + len(pool.held_out) / 3).sum())
-
-
-class Summarising:
-    """A ridge model on fixed features, which stands in for the user's model."""
-
-    at_once = 32
-
-    def __init__(self, pool: Pool, threads: Executor) -> None:
-        self.pool, task, held_out = pool, pool.task, pool.held_out
-        network = _stand_in(pool)
-        features = np.concatenate(list(threads.map(partial(maps.features_of, network), _chunks(held_out.x))))
-        axes = principal_axes(features, 2 * WIDTH if task.schema.vocabulary else WIDTH)
-
-        def summary(rows: Examples) -> Summary:
-            parts = [with_ones(maps.features_of(network, x)) @ axes[:, :-1] for x in _chunks(rows.x)]
-            return Summary.of(np.concatenate(parts), task.targets(rows.y))
-
-        summaries = list(threads.map(summary, pool.members))
-        self._game = SummaryGame(summaries, with_ones(features) @ axes, task.fit_summary)
-
-    def points(self, coalitions: Bools) -> Floats:
-        """Coalitions × held-out rows."""
-        return self.pool.points(self._game.answers(coalitions))
-
-
-def _stand_in(pool: Pool) -> nn.Module:
-    """The features that are most like what the user's model can see."""
-    config, sample = pool.task.config, pool.held_out.x
-    rng = generator(config.seed, "features")
-    if config.features:
-        return maps.own_features(config.features, sample, config.options)
-    if vocabulary := pool.task.schema.vocabulary:
-        return maps.common_words(sample, vocabulary, 2 * WIDTH)
-    if pool.trainer.convolves and sample.ndim == 4:
-        return maps.patch_filters(sample, 48, 3, rng)
-    return maps.random_units(sample, 4 * WIDTH, rng)
-
-
-def _chunks(x: Inputs) -> list[Inputs]:
-    return np.split(x, range(_CHUNK, len(x), _CHUNK))

@@ -1,0 +1,115 @@
+"""Summaries of rows on fixed features, and the validation rows that their models are judged on."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import cached_property, partial
+
+import numpy as np
+from torch import nn
+
+from fedfair.data.dataset import Examples, Inputs
+from fedfair.training.models.features import feature_map, features_of, flat_state, mirror_order
+from fedfair.training.retraining import Pool
+from fedfair.training.tasks import Task
+from fedfair.training.trainer import Trainer
+from fedfair.valuation.summaries import WIDTH, Summary, SummaryGame, principal_axes, with_ones
+from fedfair.vectors import Bools, Floats, Ints, Vector
+
+_CHUNK = 1_024
+
+
+def summarise(network: nn.Module, rows: Examples, task: Task, axes: Floats | None = None) -> Summary:
+    """The sums over `rows` of the network's features, or of those along `axes`."""
+    total = None
+    for first in range(0, max(1, len(rows)), _CHUNK):
+        chunk = rows[first : first + _CHUNK]
+        features = features_of(network, chunk.x)
+        part = Summary.of(features if axes is None else with_ones(features) @ axes[:, :-1], task.targets(chunk.y))
+        total = part if total is None else Summary(*map(np.ndarray.__iadd__, total, part))
+    assert total is not None
+    return total
+
+
+class FeatureSpace:
+    """One feature map for everyone, fixed from validation rows, and those rows' features."""
+
+    def __init__(self, validation: Examples, task: Task, trainer: Trainer, threads: Executor, *, is_wide: bool) -> None:
+        self.task, self.y, self._threads = task, validation.y, threads
+        vocabulary = task.schema.vocabulary
+        self.network = feature_map(validation.x, task.config, vocabulary, convolves=trainer.convolves, is_wide=is_wide)
+        self.features = self.features_of(validation.x)
+        """With the constant one."""
+        self.weights = task.weights(self.y)
+
+    def features_of(self, x: Inputs) -> Floats:
+        """The features of any rows, with the constant one."""
+        chunks = np.split(x, range(_CHUNK // 4, len(x), _CHUNK // 4))
+        return np.concatenate(list(map(with_ones, self._threads.map(partial(features_of, self.network), chunks))))
+
+    @cached_property
+    def state(self) -> Vector:
+        """What a client needs to make the same features."""
+        return flat_state(self.network)
+
+    @cached_property
+    def axes(self) -> Floats:
+        """The matrix to the few features that games are played on."""
+        return principal_axes(self.features[:, :-1], 2 * WIDTH if self.task.schema.vocabulary else WIDTH)
+
+    @cached_property
+    def reduced(self) -> Floats:
+        """The validation rows along `axes`."""
+        return self.features @ self.axes
+
+    @cached_property
+    def chance(self) -> float:
+        """The score of the best constant answer."""
+        return self.task.chance(self.y)[0]
+
+    @cached_property
+    def error(self) -> float:
+        """About the standard error of a score."""
+        return self.task.chance(self.y)[1]
+
+    def score(self, answers: Floats) -> float:
+        """The task's score for answers to the validation rows."""
+        return float(np.average(self.task.points(answers, self.y), weights=self.weights))
+
+    def with_mirror_images(self, summary: Summary) -> Summary:
+        """`summary` with each image's mirror image too, where that is as true. It costs a member nothing."""
+        if (order := self._mirror) is None:
+            return summary
+        return Summary(summary.gram + summary.gram[order][:, order], summary.moments + summary.moments[order])
+
+    @cached_property
+    def _mirror(self) -> Ints | None:
+        """None unless a model of half the validation rows does as well on the other half's mirror images."""
+        if (order := mirror_order(self.network)) is None:
+            return None
+        order, half = np.append(order, len(order)), len(self.y) // 2
+        weights = self.task.fit_summary(Summary.of(self.reduced[:half, :-1], self.task.targets(self.y[:half])), WIDTH)
+        plain, mirrored = (
+            self.task.points(features @ (self.axes @ weights), self.y[half:]).mean()
+            for features in (self.features[half:], self.features[half:, order])
+        )
+        return order if mirrored > plain - 5 * self.error else None
+
+    def game(self, summaries: Sequence[Summary]) -> SummaryGame:
+        """The game among summaries that lie along `axes`."""
+        return SummaryGame(summaries, self.reduced, self.task.fit_summary)
+
+
+class Summarising:
+    """Coalitions' points, by a linear model on fixed features that stands in for the user's model."""
+
+    at_once = 32
+
+    def __init__(self, pool: Pool, threads: Executor) -> None:
+        self.pool = pool
+        space = FeatureSpace(pool.held_out, pool.task, pool.trainer, threads, is_wide=False)
+        reduced = partial(summarise, space.network, task=pool.task, axes=space.axes)
+        self._game = space.game(list(threads.map(reduced, pool.members)))
+
+    def points(self, coalitions: Bools) -> Floats:
+        """Coalitions × held-out rows."""
+        return self.pool.points(self._game.answers(coalitions))
