@@ -23,6 +23,7 @@ def available() -> pd.DataFrame:
         "data sets": {**NAMED, **installed("dataset")},
         "partitions": {name: getattr(deal, "description", getdoc(deal)) for name, deal in PARTITIONS.items()} | BY_SITE,
         "models": installed("model"),
+        "scores": installed("score"),
         "presets": {name: read_preset(name).title for name in preset_names()},
     }
     rows = [

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat
 
 from fedfair import Decision, Replace, Round, Strategy
 from fedfair.training.summarising import FeatureSpace
+from fedfair.valuation import lengths
 from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Floats, Vector
 
@@ -65,11 +66,12 @@ class Assured(Strategy):
         elif self.federation.space is None:
             models, columns = self.blender.blends(self.model, self.alone, self.shares), {}
         else:
-            models, columns = self._advance(score), {}
+            models, columns = self._advance(score, round_.number / self.federation.config.rounds), {}
         rewards = {
             client: Replace(model) for client, model in enumerate(models) if model is not self.held[client] or is_last
         }
-        return Decision(rewards, self.values, self.shares, columns | {"earned": self.earned})
+        shares = self.shares if self.federation.space is None else self.earned
+        return Decision(rewards, self.values, shares, columns | {"earned": self.earned, "blend": self.shares})
 
     def _value_summaries(self, space: FeatureSpace, round_: Round) -> None:
         self.summaries |= {client: (*summary.along(space.axes),) for client, summary in round_.summaries.items()}
@@ -101,7 +103,10 @@ class Assured(Strategy):
         choices = [weights]
         if (current := weights * self.is_current[round_.clients]).any() and (current != weights).any():
             choices.insert(0, current)
-        steps = [self.options.momentum * self.velocity + round_.combined(w / (w.sum() or 1)) for w in choices]
+        # No update may be longer than the weightiest member's, so that scaling one up gains nothing.
+        sizes = lengths(round_.updates)
+        caps = np.minimum(1, sizes[weights.argmax()] / np.maximum(sizes, 1e-30))
+        steps = [self.options.momentum * self.velocity + round_.combined(caps * w / (w.sum() or 1)) for w in choices]
         scores = self._scores([self.model + step for step in steps], _REVIEW_ROWS)
         self.velocity = steps[scores.argmax()]
         self.model = self.model + self.velocity
@@ -110,9 +115,11 @@ class Assured(Strategy):
             self.best, self.best_score = self.model, scores.max()
         return float(scores.max())
 
-    def _advance(self, score: float) -> list[Vector]:
+    def _advance(self, score: float, progress: float) -> list[Vector]:
         """The shared model for those who have earned its score. One whom it has just passed gets a last blend."""
-        caps = self.floor + self.earned * (max(self.forecast, self.best_score) - self.floor)
+        # The stand-in may be better than this network will get, so its forecast fades as the rounds run out.
+        expected = self.best_score + (1 - progress) * max(0, self.forecast - self.best_score)
+        caps = self.floor + self.earned * (expected - self.floor)
         may_hold = (self.earned > 0) & ((score <= caps) | (self.earned == 1))
         passed = np.flatnonzero(self.is_current & ~may_hold & (self.earned > 0)).tolist()
         self.is_current, models = may_hold, list(self.held)
@@ -137,7 +144,8 @@ class Assured(Strategy):
         own_scores = self._scores(self.alone)
         targets = np.maximum(self.floor + self.earned * (final_scores.max() - self.floor), own_scores)
         bases, least = (self.bases, np.zeros(self.clients)) if self.federation.space else (self.alone, self.shares)
-        shares = np.where(self.earned < 1, self._shares_reaching(top, bases, least, targets), 1) * (self.earned > 0)
+        shares = np.where(self.earned < 1, self._shares_reaching(top, bases, least, targets), 1)
+        shares = np.where(self.earned > 0, shares, least)
         models = self.blender.blends(top, bases, shares, finely=True)
         scores, self.shares = self._scores(models), self.blender.revealed(shares)
         # 5. Keep the promises: nobody is below its own model or one that it has had, or above the top contributor.

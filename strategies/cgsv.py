@@ -25,6 +25,8 @@ class CGSV(Strategy):
         """The share of its importance r that a client keeps each round."""
         beta: PositiveFloat = 1.0
         """β, the altruism: the larger, the nearer every share is to 1."""
+        power: PositiveFloat = 3.0
+        """Shares are raised to this power. At the paper's 1, rewards hardly differ."""
         relative: bool = False
         """Divide r by its maximum before tanh, so that β matters however many clients there are."""
 
@@ -53,7 +55,7 @@ class CGSV(Strategy):
 
         # 3. Update the importance. The paper's floor shrinks past 100 clients, or it would level them all.
         earned = spread(valued.values, members, self.clients, absent=0)
-        if method not in ("cosine", "exact", "sampled", "pasf", "dot") and earned.any():
+        if method not in ("cosine", "exact", "sampled", "pasf", "rough", "dot") and earned.any():
             earned /= np.abs(earned).sum()  # else small values would never rise off the floor
         importance = options.memory * self.importance + (1 - options.memory) * earned
         importance = np.maximum(importance, min(1e-3, 0.1 / self.clients))
@@ -61,7 +63,7 @@ class CGSV(Strategy):
 
         # 4. Turn importance into shares.
         levels = np.tanh(options.beta * self.importance / (self.importance.max() if options.relative else 1))
-        shares = levels / levels.max()
+        shares = (levels / levels.max()) ** options.power
 
         # 5. Reward each client with its share of the aggregate.
         rewards = largest_entries(aggregate, shares, self.federation.tensor_sizes)

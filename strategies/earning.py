@@ -69,7 +69,7 @@ def earnings(space: FeatureSpace, summaries: Sequence[Summary], equality: float,
     ranks = np.argsort(np.argsort(-values[present], kind="stable"))
     pools = (ranks < np.arange(len(present), 0, -1)[:, None]) & (trust[present] > 0)
     scores = worths(pools := pools[pools.any(axis=1)])
-    chosen = int(np.argmax(scores >= scores.max() - space.error))
+    chosen = int(np.argmax(scores >= scores.max() - 2 * space.error))
     # Where the validation rows are too few to tell values apart, luck must not set the rewards.
     equality += (1 - equality) * float(_ramp(space.error / max(scores[chosen] - space.chance, 1e-9), *_DOUBT))
     earned = np.clip(trust * (equality + (1 - equality) * curve), 0, 1)

@@ -3,10 +3,16 @@
 See docs/baselines.md.
 """
 
+from typing import Literal
+
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from fedfair import Add, Decision, InputError, Replace, Round, Settings, Strategy
+
+from .members import standalone_scores
+
+_ROWS = 1_000
 
 
 class IAFL(Strategy):
@@ -17,21 +23,26 @@ class IAFL(Strategy):
         """κ, the sharing: at 1, everyone gets every update."""
         recovery: float = Field(0.01, ge=0, le=1)
         """A client's chance, each round, of getting the top contributor's model."""
-        contributions: tuple[NonNegativeFloat, ...] = ()
-        """One number a client; by default, the examples that it has trained on."""
+        contributions: tuple[NonNegativeFloat, ...] | Literal["standalone"] = "standalone"
+        """Each one's standalone score; or one number a client; or [] for the examples that it has trained on."""
 
     options: Options
 
     def setup(self) -> None:
         given = self.options.contributions
-        if given and (len(given) != self.clients or not any(given)):
+        self.needs_standalone = given == "standalone"
+        if given and given != "standalone" and (len(given) != self.clients or not any(given)):
             raise InputError(f"iafl.contributions needs {self.clients} numbers, one a client, and not all 0.")
         self.examples = np.zeros(self.clients)
 
     def decide(self, round_: Round) -> Decision:
         options, count, rng = self.options, len(round_.clients), self.rng("peers", round_.number)
         self.examples[round_.clients] += round_.sizes
-        contributions = np.array(options.contributions or self.examples)
+        if options.contributions == "standalone":
+            scores = standalone_scores(self, _ROWS)
+            contributions = scores if scores.min() >= 0 else 1 + scores - scores.min()  # an error is stored negated
+        else:
+            contributions = np.array(options.contributions or self.examples)
         relative = contributions / (contributions[self.federation.members].max() or 1)
         shares = np.minimum(relative, 1) ** (1 - options.kappa)
 

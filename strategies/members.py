@@ -1,8 +1,10 @@
-"""Choosing some of the clients, and going from those back to all."""
+"""Choosing some of the clients, going from those back to all, and what several rules ask of them."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fedfair import InputError, Strategy
+from fedfair.data.dataset import Schema
 from fedfair.vectors import Floats, Ints
 
 
@@ -22,3 +24,14 @@ def spread(values: ArrayLike, members: Ints, clients: int, absent: float = np.na
     everyone = np.full(clients, absent, dtype=np.float64)
     everyone[members] = values
     return everyone
+
+
+def standalone_scores(strategy: Strategy, rows: int | None = None) -> Floats:
+    """The validation score of each client's standalone model, as far as that is trained."""
+    return np.array(strategy.federation.validate(strategy.alone, rows))
+
+
+def refuse_games(name: str, schema: Schema) -> None:
+    """For a rule whose clients need rows."""
+    if not schema.has_rows:
+        raise InputError(f"{name} trains on rows, and a game has none. Choose another --strategy.")

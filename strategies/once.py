@@ -52,7 +52,8 @@ class Once(Strategy):
             target = space.chance + part * (scores[-1] - space.chance)
             rung = int(np.argmax(scores >= target - 1e-9)) if part < 1 and scores[-1] > space.chance else -1
             own = self.own_model(summary)
-            keeps_own = not part or self.score(own) >= scores[rung]
+            # The top member is often so by the luck of the validation rows, which flatters its own model too.
+            keeps_own = not part or self.score(own) >= scores[rung] + space.error * (scores[rung] >= scores[-1])
             rewards[member] = Replace((own if keeps_own else rungs[rung]).ravel())
             shares.append(0 if keeps_own else widths[rung] / widths[-1])
         reached = [self.score(reward.model) for reward in rewards.values()]

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from fedfair import Decision, Replace, Round, Strategy
 from fedfair.valuation import capping, settled_p_value
+from fedfair.valuation.stopping import least_p_value
 from fedfair.vectors import Ints
 
 from .members import draw, spread
@@ -17,6 +18,7 @@ from .valuing import AccuracyOptions, Valuer
 
 _PAPER_BETA = 1 / 150
 _WIDEST_ODDS = 10
+_WIDEST = 10
 
 
 class Sync(Strategy):
@@ -24,15 +26,17 @@ class Sync(Strategy):
 
     class Options(AccuracyOptions, ScreenOptions):
         valuation: str = "auto"
-        """auto, exact, sampled and pasf solve the cosine game; also cosine, dot, loo, accuracy or file.py:name."""
+        """auto, exact, sampled, pasf and rough solve the cosine game; also cosine, dot, loo, accuracy or file.py:f."""
         normalise: bool = True
         """Value no update at more than the median length, so that a large update cannot buy value."""
         alpha: float = Field(0.7, gt=0, lt=1)
         """α: valuation stops once the test's p-value is above it."""
-        window: PositiveInt = 15
-        """τ: the test asks whether this many last rounds moved the mean values."""
-        tested: PositiveInt = 10
-        """m: how many clients the test watches; at most all but one."""
+        window: PositiveInt | Literal["auto"] = "auto"
+        """τ: the test asks whether so many last rounds moved the mean values; auto is a seventh of all, 2 to 10."""
+        tested: PositiveInt | Literal["auto"] = "auto"
+        """m: how many clients the test watches, at most all but one; auto is τ, and at most 10."""
+        guard: bool = True
+        """Ignore the test for as long as it has too few rounds to find a movement."""
         cap: float = Field(0.5, gt=0, le=1)
         """The share of the rounds after which valuation stops anyway."""
         fraction: float = Field(0.4, gt=0, le=1)
@@ -43,6 +47,7 @@ class Sync(Strategy):
         """Let the weights of the drawn clients sum to 1."""
 
     options: Options
+    rewards_online = True
 
     def setup(self) -> None:
         self.screen = Screen(self)
@@ -50,7 +55,11 @@ class Sync(Strategy):
         self.model = self.federation.initial
         self.sizes = np.zeros(self.clients)
         self.history = np.empty((0, self.clients))
-        self.watched = self.rng("watched").permutation(self.clients)[: min(self.options.tested, self.clients - 1)]
+        options, rounds = self.options, self.federation.config.rounds
+        self.last = int(options.cap * rounds)
+        self.window = max(2, min(rounds // 7, self.clients, _WIDEST)) if options.window == "auto" else options.window
+        tested = min(self.window, _WIDEST) if options.tested == "auto" else options.tested
+        self.watched = self.rng("watched").permutation(self.clients)[: min(tested, self.clients - 1)]
         self.drawn: Ints = np.arange(self.clients)
         self.valuing = True
 
@@ -75,11 +84,19 @@ class Sync(Strategy):
         known = np.isfinite(self.history)
         self.psi = np.where(known, self.history, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
         watched = np.where(known, self.history, self.psi)[:, self.watched]
-        settled = settled_p_value(watched, options.window) > options.alpha
-        if settled or round_.number >= int(options.cap * self.federation.config.rounds):
+        p_value = settled_p_value(watched, self.window) if self._has_power(round_.number) else np.nan
+        if (settled := p_value > options.alpha) or round_.number >= self.last:
             self._freeze(round_.number, settled)
         everyone = dict.fromkeys(range(self.clients), Replace(self.model))
-        return Decision(everyone, values, shares=1.0, columns={"value_error": errors})
+        return Decision(everyone, values, shares=1.0, columns={"value_error": errors, "p_value": p_value})
+
+    def _has_power(self, number: int) -> bool:
+        tested = len(self.watched)
+        if not self.options.guard or not tested:
+            return True
+        # The rounds before the window must be able to show how all the watched values vary.
+        is_long_enough = number > max(self.window, tested) and number >= min(self.window + tested + 2, self.last - 1)
+        return is_long_enough and least_p_value(number, tested, self.window) < self.options.alpha
 
     def _freeze(self, number: int, settled: bool) -> None:
         self.valuing = False

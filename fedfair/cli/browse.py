@@ -6,18 +6,19 @@ from typing import Annotated
 import typer
 
 import fedfair
-from fedfair.config.flags import Json
+from fedfair.config.flags import Json, Out
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(help="A folder that fedfair wrote.")],
+    folders: Annotated[list[Path], typer.Argument(help="A folder that fedfair wrote, or several of runs.")],
+    out: Out = None,
     paper: Annotated[
         bool, typer.Option("--paper", help="Also write paper/, with a LaTeX table and PDF figures.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Rebuild a folder's tables and report.html."""
-    result = fedfair.report(folder, paper=paper)
+    """Rebuild a folder's tables and report.html, or make one comparison of several folders."""
+    result = fedfair.report(*folders, out=out, paper=paper)
     result.show(as_json=json)
     if paper and not json:
         print(f"Table and figures: {result.path / 'paper'}")

@@ -54,6 +54,8 @@ class RunConfig(TableSettings):
     """The reward rule: a name from `fedfair list`, file.py:Class or module:Class."""
     variant: str = ""
     """Words after the strategy's name in tables, such as beta=2. --sweep sets them."""
+    condition: str = ""
+    """Words that tell apart runs whose other settings differ, such as lr=0.1. --sweep sets them."""
     client: str = DEFAULT_CLIENT
     """The kind of client: a name from `fedfair list`, file.py:Class or module:Class."""
     mix: Texts = ()
@@ -104,6 +106,8 @@ class RunConfig(TableSettings):
     """The gap between groups that is reported, and that acquiring clients close."""
     eval_every: int = Field(1, ge=0)
     """Rounds between points of the learning curves; 0 scores at the end only. By default, about 10 points."""
+    score: str = ""
+    """What a model is scored by, in place of the task's usual score: macro-f1, auc or file.py:function."""
     score_on: Literal["test", "validation"] = "test"
     """The rows that scores come from. Choose settings on validation, and report on test."""
     folds: int = Field(1, ge=1, le=20)
@@ -118,6 +122,8 @@ class RunConfig(TableSettings):
     """Also score each final model after one more pass over its client's own data."""
     leave: Texts = ()
     """Members, by name or number, or all: the run is repeated without each, to show what the others would lose."""
+    participation: float = Field(1.0, gt=0, le=1)
+    """The share of the clients that is sampled to train in each round, under any strategy."""
     drop_out: float = Field(0.0, ge=0, lt=1)
     """The chance that a client misses a round."""
     on_failure: Literal["stop", "skip"] = "stop"

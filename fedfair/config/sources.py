@@ -64,3 +64,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} nests its settings too deeply. They need two levels at most.") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Mend that, and save it as UTF-8.") from error
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each setting under its dotted path."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat

@@ -32,6 +32,8 @@ class Site:
     config: RunConfig
     options: Settings
     task: Task
+    features: nn.Module | None = None
+    """The user's frozen network, if summaries are made with one."""
 
 
 class Client:
@@ -65,6 +67,8 @@ class Client:
         self.rng = generator(site.config.seed, "client", site.id, round_)
         self.instructions: dict[str, Any] = {}
         """What the strategy sent with this round's model."""
+        self.companion: Vector | None = None
+        """The second model that the strategy sent, if it did."""
         self._trained: list[Vector] | None = None
 
     @classmethod
@@ -93,6 +97,10 @@ class Client:
     def update(self, model: Vector) -> Vector:
         """Hook: the change to `model` that the client uploads."""
         return self.fit(model) - model
+
+    def update_companion(self, trained: Vector) -> Vector | None:
+        """Hook: the change to `companion` that the client uploads, given its own model after `update`."""
+        return None
 
     def report(self) -> dict[str, float]:
         """Hook: numbers to tell the server after training. They become columns of the run's tables."""

@@ -1,6 +1,7 @@
 """A client's side of a round: from a request and its saved state, to a reply and its new state."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from fedfair.errors import RunError
 from fedfair.federation.batching import updates_together
 from fedfair.federation.client import Client, Site
-from fedfair.federation.protocol import ALONE, HELD, Reply, Request
+from fedfair.federation.protocol import ALONE, COMPANION, HELD, Reply, Request
 from fedfair.federation.state import Saved, from_bytes, to_bytes
 from fedfair.training.models.features import feature_map, with_state
 from fedfair.valuation.summaries import Summary
@@ -44,6 +45,9 @@ def answer(batch: Sequence[Assignment]) -> list[tuple[Reply, dict[str, Saved]]]:
         for place, client in enumerate(clients):
             if track == HELD:
                 replies[place] = Reply({}, client.count_examples(), losses[place], client.report())
+                if client.companion is not None:
+                    changed = client.update_companion(models[place] + updates[place])
+                    replies[place].updates.update({} if changed is None else {COMPANION: changed})
             replies[place].updates[track] = np.asarray(updates[place], dtype=np.float32)
             if kept := _state_of(client, given[place]):
                 states[place][track] = to_bytes(kept)
@@ -58,7 +62,8 @@ def _summary(assignment: Assignment, *, is_wide: bool) -> Summary:
     assert request.features is not None
     (client := _made(site, request)).setup()
     convolves, words = site.trainer.convolves, site.schema.vocabulary
-    template = feature_map(site.shard.data.x[:8], site.config, words, convolves=convolves, is_wide=is_wide)
+    if (template := deepcopy(site.features)) is None:
+        template = feature_map(site.shard.data.x[:8], site.config, words, convolves=convolves, is_wide=is_wide)
     return client.summarise(with_state(template, request.features))
 
 
@@ -79,7 +84,7 @@ def _restored(assignment: Assignment, track: str) -> tuple[Client, dict[str, Any
     site, request, states = assignment
     client, model = _made(site, request), request.models[track]
     if track == HELD:
-        client.instructions = dict(request.instructions)
+        client.instructions, client.companion = dict(request.instructions), request.companion
     given = dict(vars(client))
     if not request.accepted:
         client.setup()

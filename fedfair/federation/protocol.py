@@ -8,6 +8,7 @@ from fedfair.vectors import Vector
 
 HELD, ALONE = TRACKS = "model", "alone"
 """A client trains the model that it holds and, if the strategy asks, one of its own. The two share no state."""
+COMPANION = "companion"
 
 
 class Request(NamedTuple):
@@ -22,13 +23,14 @@ class Request(NamedTuple):
     """The client trains for itself, so it has no reason to cheat or to disguise its update."""
     features: Vector | None = None
     """The weights of a feature map, if the client is to send its summary on it."""
+    companion: Vector | None = None
     is_tuning: bool = False
     """One plain pass over the client's rows, which changes no state."""
 
 
 class Reply(NamedTuple):
     updates: dict[str, Vector]
-    """By track."""
+    """By track; and under `COMPANION`, any change to that."""
     size: int = 0
     loss: float | None = None
     report: Mapping[str, float] | None = None

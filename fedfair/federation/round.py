@@ -34,6 +34,8 @@ class Federation:
     """The features of summaries, if the strategy `needs_summaries` and the clients can make them."""
     without: int | None = None
     """A client that has left, under the setting `leave`. It keeps its id, and never trains."""
+    validation_loss: Validate | None = None
+    """As `validate`, but each model's mean loss; `None` where the server has no rows of its own."""
 
     @property
     def members(self) -> Ints:
@@ -67,6 +69,8 @@ class Round:
     """Each one's loss on its own examples before it trained, if the strategy `needs_losses`."""
     summaries: Mapping[int, Summary] = field(default_factory=dict)
     """By client: those that arrived in this round."""
+    companion_updates: Mapping[int, Vector] = field(default_factory=dict)
+    """By client: what its `update_companion` gave."""
 
     @property
     def weights(self) -> Floats:

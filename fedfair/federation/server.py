@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fedfair.errors import RunError
-from fedfair.federation.protocol import ALONE, HELD, Reply, Request
+from fedfair.federation.protocol import ALONE, COMPANION, HELD, Reply, Request
 from fedfair.federation.round import Add, Decision, Replace, Round
 from fedfair.federation.strategy import Strategy
 from fedfair.npy import frozen
@@ -45,6 +45,7 @@ class Server:
                 wants_loss=strategy.needs_losses,
                 is_baseline=strategy.is_baseline,
                 features=None if space is None else space.state,
+                companion=strategy.companions.get(client),
             )
         return requests
 
@@ -65,6 +66,7 @@ class Server:
             reports=[reply.report or {} for reply in sound.values()],
             losses=np.array([reply.loss for reply in sound.values() if strategy.needs_losses]),
             summaries={client: reply.summary for client, reply in sound.items() if reply.summary},
+            companion_updates={c: reply.updates.pop(COMPANION) for c, reply in sound.items() if reply.updates},
         )
         decision = strategy.decide(round_ if sound else self._idle(number))
         self._apply(decision)
@@ -84,9 +86,14 @@ class Server:
         return {client: self.strategy.held[client] + reply.updates.pop(HELD) for client, reply in sound.items()}
 
     def _present(self, selected: set[int], number: int) -> set[int]:
-        """Those of `selected` who do not drop out of this round; at least one."""
-        chance = self.federation.config.drop_out
-        if not chance or self.strategy.is_baseline:  # nobody loses the connection to itself
+        """Those of `selected` who are sampled for this round, and do not drop out; at least one."""
+        config = self.federation.config
+        if self.strategy.is_baseline:  # nobody loses the connection to itself
+            return selected
+        if config.participation < 1:
+            order = self.strategy.rng("participation", number).permutation(self.strategy.clients).tolist()
+            selected = set([c for c in order if c in selected][: max(1, round(config.participation * len(selected)))])
+        if not (chance := config.drop_out):
             return selected
         draws = self.strategy.rng("drop-outs", number).random(self.strategy.clients)
         return {client for client in selected if draws[client] >= chance} or {max(selected, key=draws.__getitem__)}

@@ -7,9 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fedfair.config.base import Settings
+from fedfair.federation.client import Client
 from fedfair.federation.round import Decision, Federation, Round
 from fedfair.npy import frozen
 from fedfair.randomness import generator
+from fedfair.vectors import Vector
 
 
 class Strategy(ABC):
@@ -23,7 +25,7 @@ class Strategy(ABC):
 
     needs_losses: ClassVar[bool] = False
     """Whether clients must measure their loss before they train: see `Round.losses`."""
-    needs_standalone: ClassVar[bool] = False
+    needs_standalone: bool = False
     """Whether each client also trains a model alone, from the common start, and shows it: see `alone`."""
     needs_summaries: ClassVar[bool] = False
     """Whether each client's first reply holds a summary of its rows, where that is possible: see `Round.summaries`."""
@@ -31,6 +33,10 @@ class Strategy(ABC):
     """If not, there is one round, clients send only summaries, and a model is a linear one on their features."""
     own_baseline: ClassVar[str] = ""
     """A strategy that is another way of working alone. Gains are then against the better of that and the usual."""
+    local_training: ClassVar[type[Client]] = Client
+    """The way in which the rule has its clients train. A client's own kind builds on it."""
+    rewards_online: ClassVar[bool] = False
+    """Whether rewards differ in when they come, and not in the end. Tables then judge the online scores."""
     pools_data: ClassVar[bool] = False
     """Whether client 0 is handed everyone's data, as only a simulation can do."""
     is_baseline: ClassVar[bool] = False
@@ -44,6 +50,8 @@ class Strategy(ABC):
         """The model that each client holds. The server applies rewards to it."""
         self.alone = list(self.held)
         """Each client's standalone model, with this round's training in it, if the strategy `needs_standalone`."""
+        self.companions: dict[int, Vector] = {}
+        """By client: a second model to send it, such as a teacher. It gets that as its `companion`."""
         self.facts: dict[str, float | int | bool | None] = {}
         """Figures for summary.json."""
         self.notes: list[str] = []

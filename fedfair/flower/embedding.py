@@ -11,6 +11,7 @@ from flwr.serverapp.strategy import Result
 from fedfair import plugins
 from fedfair.config.run import RunConfig
 from fedfair.errors import InputError
+from fedfair.federation.client import Client
 from fedfair.federation.protocol import ALONE, HELD, TRACKS, Reply, Request
 from fedfair.federation.round import Federation
 from fedfair.federation.server import Server
@@ -43,8 +44,8 @@ class Embedded(Adapter):
         self._kind = strategy_class(config.strategy)
         if self._kind.pools_data:
             raise InputError(f"{config.strategy} needs everyone's rows in one place. Use `fedfair run` for it.")
-        if not self._kind.trains:
-            raise InputError(f"{config.strategy} needs fedfair's own ClientApp, for summaries. Use `fedfair export`.")
+        if not self._kind.trains or self._kind.local_training is not Client:
+            raise InputError(f"{config.strategy} needs fedfair's own ClientApp. Use `fedfair export`.")
         self._options = plugins.options_of(self._kind, config.strategy, config.options)
         self._buffers: dict[tuple[int, str], dict[str, Any]] = {}
         """Running statistics and counters by client and track, which each node gets back as it sent them."""

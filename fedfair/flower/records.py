@@ -9,12 +9,13 @@ from typing import Any
 from flwr.app import Array, ArrayRecord, ConfigRecord, MetricRecord, RecordDict
 from numpy.typing import NDArray
 
-from fedfair.federation.protocol import TRACKS, Reply, Request
+from fedfair.federation.protocol import COMPANION, TRACKS, Reply, Request
 from fedfair.npy import from_npy, to_npy
 from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Vector
 
-_TERMS = [name for name in Request._fields if name not in ("models", "instructions", "features")]
+_OPTIONAL = ("features", COMPANION)
+_TERMS = [name for name in Request._fields if name not in ("models", "instructions", *_OPTIONAL)]
 
 
 def to_record(arrays: Mapping[str, NDArray[Any]]) -> ArrayRecord:
@@ -37,7 +38,7 @@ def request_contents(requests: Iterable[Request]) -> Iterator[RecordDict]:
     terms: dict[int, ConfigRecord] = {}
     for request in requests:
         content = RecordDict()
-        sent = request.models if request.features is None else {**request.models, "features": request.features}
+        sent = {**request.models, **{k: vector for k in _OPTIONAL if (vector := getattr(request, k)) is not None}}
         for track, model in sent.items():
             if id(model) not in models:
                 models[id(model)] = _packed(model)
@@ -53,8 +54,8 @@ def request_contents(requests: Iterable[Request]) -> Iterator[RecordDict]:
 def read_request(content: Any) -> Request:
     """The inverse of `request_contents`."""
     models = {track: _unpacked(content[track]) for track in TRACKS if track in content}
-    features = _unpacked(content["features"]) if "features" in content else None
-    return Request(models=models, instructions=content.get("config", {}), features=features, **content["terms"])
+    optional: dict[str, Any] = {name: _unpacked(content[name]) for name in _OPTIONAL if name in content}
+    return Request(models=models, instructions=content.get("config", {}), **optional, **content["terms"])
 
 
 def reply_content(reply: Reply) -> RecordDict:
@@ -72,7 +73,7 @@ def reply_content(reply: Reply) -> RecordDict:
 
 def read_reply(content: Any) -> Reply:
     """The inverse of `reply_content`. It takes the updates out of `content`, as they are large."""
-    updates = {track: _unpacked(content.pop(track)) for track in TRACKS if track in content}
+    updates = {track: _unpacked(content.pop(track)) for track in (*TRACKS, COMPANION) if track in content}
     metrics, report = content["metrics"], dict(content["report"]) if "report" in content else None
     summary = Summary(**from_record(content.pop("summary"))) if "summary" in content else None
     return Reply(updates, metrics["num-examples"], metrics.get("loss"), report, summary)

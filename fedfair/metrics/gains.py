@@ -1,7 +1,6 @@
 """What joining did for each client in one run, and how surely: on the shared rows, on its own, and by group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import nan
 
 import numpy as np
@@ -14,10 +13,10 @@ from fedfair.training.tasks import Task
 from fedfair.vectors import Floats
 
 
-def paired(after: Evaluation, before: Evaluation, weights: Floats | None = None) -> tuple[float, float]:
+def paired(after: Evaluation, before: Evaluation) -> tuple[float, float]:
     """The mean change from one model to another on the same rows, and its standard error."""
     changes = after.points.astype(np.float64) - before.points
-    weights = np.ones(len(changes)) if weights is None else weights
+    weights = np.ones(len(changes)) if after.weights is None else after.weights
     if not (rows := np.count_nonzero(weights)):
         return nan, nan
     weights = weights / weights.sum()
@@ -33,11 +32,10 @@ def gain_columns(split: Split, task: Task, joined: Sequence[Evaluation], alone: 
     """The columns of clients.csv that say how sure each gain is, and what it is on the client's own rows."""
     rows = []
     for after, before, own in zip(joined, alone, _own_weights(split), strict=True):
-        row = {"gain_error": paired(after, before, after.weights)[1]}
+        row = {"gain_error": paired(after, before)[1]}
         if own is not None and np.count_nonzero(own) >= FEWEST_PEOPLE:
-            weights = task.weights(split.scored.y, own)
-            gain, error = paired(after, before, weights)
-            score = replace(after, weights=weights).score
+            after, before = (each.within(own, task, split.scored.y) for each in (after, before))
+            (gain, error), score = paired(after, before), after.score
             row |= {"own_rows": int(np.count_nonzero(own)), "own_score": score}
             row |= {"own_gain": gain, "own_gain_error": error}
         rows.append(row)
@@ -56,7 +54,7 @@ def group_table(split: Split, joined: Sequence[Evaluation], alone: Sequence[Eval
         columns = {"client": client, "group": range(len(names)), "rows": counts}
         for prefix, model in {"": evaluation, **({"standalone_": alone[client]} if alone else {})}.items():
             for name, hits in (
-                ("score", model.points),
+                ("score", np.asarray(model.decisions == data.y)),
                 ("rate", np.asarray(model.decisions == split.schema.favourable)),
             ):
                 columns[prefix + name] = np.bincount(data.groups[own], hits[own], len(names)) / np.maximum(counts, 1)

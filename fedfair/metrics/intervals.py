@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from fedfair.metrics.units import UNITS
+from fedfair.metrics.units import unit_of
 
 Z = 1.96
 Range = tuple[float, float]
@@ -23,7 +23,7 @@ def interval(values: pd.Series) -> tuple[float, float]:
 
 def possible_range(key: str, metric: str = "accuracy") -> Range:
     """What the figure with this key of a summary, such as tuned.min_gain, can be."""
-    unit = UNITS[metric]
+    unit = unit_of(metric)
     span = unit.highest - unit.lowest
     ranges: dict[tuple[str, ...], Range] = {
         ("pearson", "spearman", "gap"): (-1, 1),

@@ -1,6 +1,6 @@
 """From a model's outputs on some examples to its scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 
 import numpy as np
@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 from fedfair.data.dataset import Examples, Labels, Schema
 from fedfair.metrics.gaps import reportable, tally
 from fedfair.metrics.intervals import Z
-from fedfair.metrics.units import UNITS
+from fedfair.metrics.units import unit_of
+from fedfair.training.measures import auc
 from fedfair.training.tasks import Task
 from fedfair.vectors import Bools, Floats, Ints
 
@@ -29,17 +30,27 @@ class Evaluation:
     """The class that it chose for each example."""
     weights: Floats | None = None
     """How much each example weighs, if not all alike."""
+    answers: Floats | None = None
+    """Kept where the score is no mean over rows."""
 
     @property
     def score(self) -> float:
         return float(np.average(self.points, weights=self.weights))
 
+    def within(self, counted: Floats | None, task: Task, y: Labels) -> "Evaluation":
+        """How it did on some of the rows, whose labels are `y`. Each is `counted` so much, or else all alike."""
+        if counted is None:
+            return self
+        if self.answers is None:
+            return replace(self, weights=task.weights(y, counted))
+        rows = counted > 0
+        points = task.points(self.answers[rows], y[rows])
+        return Evaluation(points if np.ptp(counted[rows]) == 0 else points * nan, {})  # it cannot weigh rows
+
 
 def table_scores(logits: Floats, data: Examples, schema: Schema, metric: str) -> dict[str, float]:
     """What accuracy hides on a table: AUC, averaged over classes, and `decision_scores`."""
-    present, odds = np.unique(data.y), _log_odds(logits)
-    auc = float(np.mean([_auc(odds[:, c], data.y == c) for c in present])) if len(present) > 1 else nan
-    return {"auc": auc} | decision_scores(logits.argmax(axis=1), data, schema, metric)
+    return {"auc": auc(data.y, _log_odds(logits))} | decision_scores(logits.argmax(axis=1), data, schema, metric)
 
 
 def decision_scores(decisions: Ints, data: Examples, schema: Schema, metric: str) -> dict[str, float]:
@@ -58,7 +69,8 @@ def decision_scores(decisions: Ints, data: Examples, schema: Schema, metric: str
 def chance_level(task: Task, y: Labels) -> dict[str, float]:
     """The score of the best constant answer, and by how much a model must beat it to have learned anything."""
     chance, error = task.chance(y)
-    return {"chance": chance, "chance_margin": max(Z * error, _LEAST_LIFT * (UNITS[task.metric].highest - chance))}
+    room = np.nan_to_num(unit_of(task.metric).highest - chance, posinf=0)
+    return {"chance": chance, "chance_margin": max(Z * error, _LEAST_LIFT * room)}
 
 
 def _log_odds(logits: Floats) -> Floats:
@@ -69,10 +81,3 @@ def _log_odds(logits: Floats) -> Floats:
     odds: Floats = others - np.log1p(np.exp(others).sum(axis=1, keepdims=True) - np.exp(others))
     odds[rows, top] = -logsumexp(others, axis=1)
     return odds
-
-
-def _auc(ranking: Floats, positive: Bools) -> float:
-    """The chance that a positive example outranks a negative one; a tie counts half."""
-    negatives = np.sort(ranking[~positive])
-    beaten = negatives.searchsorted(ranking[positive], "left") + negatives.searchsorted(ranking[positive], "right")
-    return float(beaten.mean() / (2 * len(negatives)))

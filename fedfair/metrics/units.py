@@ -30,9 +30,16 @@ class Unit(NamedTuple):
         return format(difference * self.scale, f"+z{self.style}")
 
 
-UNITS = {
+_UNITS = {
     "accuracy": Unit("accuracy", 100, 100, ".1f", "%", "points"),
     "balanced-accuracy": Unit("balanced accuracy", 100, 100, ".1f", "%", "points"),
+    "macro-f1": Unit("macro-F1", 100, 100, ".1f", "%", "points"),
+    "auc": Unit("AUC", 100, 100, ".1f", "%", "points"),
     "neg-mape": Unit("MAPE", 100, -100, ".2f", "%", "points", -inf, 0),
     "return": Unit("return", 1, 1, ".1f", "", "points of return", -inf, inf),
 }
+
+
+def unit_of(metric: str) -> Unit:
+    """A user's own score is shown as it is."""
+    return _UNITS.get(metric) or Unit(metric, 1, 1, ".3f", "", f"units of {metric}", -inf, inf)

@@ -11,8 +11,8 @@ from scipy.special import ndtri, stdtrit
 
 from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.metrics.intervals import Range, Z, bounds
-from fedfair.metrics.units import UNITS, Unit
-from fedfair.storage.runs import RunRecord
+from fedfair.metrics.units import Unit, unit_of
+from fedfair.storage.runs import GROUP_KEYS, RunRecord
 
 BETTER, WORSE, UNCLEAR = "better off", "worse off", "no clear change"
 NO_VERDICT = "no verdict"
@@ -44,9 +44,14 @@ class Trials:
         return pd.DataFrame([run.row() for run in self.runs])
 
     @property
+    def is_online(self) -> bool:
+        """Whether its rewards differ in when they come, so that its fairness and spread are the online scores'."""
+        return bool(self.runs[0].summary.get("rewards_online"))
+
+    @property
     def unit(self) -> Unit:
         """How the scores are shown."""
-        return UNITS[self.runs[0].summary["metric"]]
+        return unit_of(self.runs[0].summary["metric"])
 
     @cached_property
     def members(self) -> pd.DataFrame:
@@ -192,12 +197,12 @@ class Trials:
         return seeds
 
 
-def group_trials(runs: Sequence[RunRecord]) -> dict[tuple[str, str], list[Trials]]:
-    """The strategies of each (partition, kind of client)."""
-    sorted_runs: dict[tuple[str, str], dict[str, list[RunRecord]]] = {}
+def group_trials(runs: Sequence[RunRecord]) -> dict[tuple[str, ...], list[Trials]]:
+    """The strategies of each (partition, kind of client, condition)."""
+    sorted_runs: dict[tuple[str, ...], dict[str, list[RunRecord]]] = {}
     for run in runs:
         row = run.row()
-        sorted_runs.setdefault((row["partition"], row["client"]), {}).setdefault(row["strategy"], []).append(run)
+        sorted_runs.setdefault(tuple(row[key] for key in GROUP_KEYS), {}).setdefault(row["strategy"], []).append(run)
     return {key: [Trials(*pair) for pair in strategies.items()] for key, strategies in sorted_runs.items()}
 
 
@@ -230,11 +235,11 @@ def featured(strategies: Sequence[Trials]) -> Trials:
 def verdict_table(runs: Sequence[RunRecord]) -> pd.DataFrame:
     """One row for each strategy and member: its verdict, and each gain with its 95% interval and verdict."""
     tables = []
-    for (partition, client), strategies in group_trials(runs).items():
+    for (partition, client, condition), strategies in group_trials(runs).items():
         for trials in strategies:
             members = trials.members
             table = pd.DataFrame({"strategy": trials.name, "partition": partition, "kind": client}, members.index)
-            table = table.join(members.filter(["client", "verdict"]))
+            table = table.assign(condition=condition).join(members.filter(["client", "verdict"]))
             for gain in [gain for gain in (SHARED, OWN) if f"{gain}_margin" in members]:
                 figures = [bounds(*gain_interval(trials.unit, row, gain)) for row in members.to_dict("records")]
                 table[[gain, f"{gain}_low", f"{gain}_high"]] = pd.DataFrame(figures)[["mean", "low", "high"]]

@@ -101,6 +101,8 @@ def _outcome(trials: Trials) -> str:
 
 
 def _fairness(trials: Trials) -> str:
+    if trials.is_online and not isnan(pearson := trials.figures["online_pearson"].mean()):
+        return f"Scores during training {_following(pearson)} each member's value (correlation {pearson:.2f})."
     if isnan(pearson := trials.figures["pearson"].mean()):
         return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
     if not trials.can_show_fairness:

@@ -45,6 +45,8 @@ def write_run_report(run: RunRecord) -> None:
     ]:
         if run.rounds[column].notna().any():
             pictures.append((partial(plots.over_rounds, run=run, column=column, label=label, scale=scale), caption))
+    if "p_value" in run.rounds and run.rounds["p_value"].notna().any():
+        pictures.append((partial(plots.p_values, run=run), "The stopping test: valuation ends once it is above α."))
     write_page(
         run.path / "report.html",
         "run.html",
@@ -71,7 +73,8 @@ def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Map
                 ),
                 (
                     partial(plots.fairness_against_spread, strategies=strategies),
-                    "Fairness against equality: further left, members end more alike. Marks are as before.",
+                    "Fairness against equality: further left, members end more alike. Marks are as before. "
+                    "A grey line joins a strategy's variants. One marked † in the table is drawn by its online scores.",
                 ),
             ]
         sections.append(_section(heading, strategies, pictures))
@@ -81,6 +84,7 @@ def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Map
         **_overview(runs),
         sections=sections,
         failed=[f"{name} is missing. {reason}" for name, reason in failed.items()],
+        differences=tables.differences(runs),
         folders=[run.path.name for run in runs],
     )
 

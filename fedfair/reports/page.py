@@ -57,5 +57,10 @@ def figure(draw: Callable[[Axes], object]) -> str:
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
-    """Fill `template`, escaping every value, and write it to `path`."""
-    write_text(path, _TEMPLATES.get_template(template).render(values))
+    """Write the filled `template` to `path`."""
+    write_text(path, filled(template, **values))
+
+
+def filled(template: str, **values: object) -> str:
+    """`template` as HTML, with every value escaped."""
+    return _TEMPLATES.get_template(template).render(values)

@@ -23,7 +23,7 @@ def write_paper(folder: Path, runs: Sequence[RunRecord]) -> None:
         figures |= {"gains": plots.against_standalone, "fairness": plots.fairness_against_score}
         figures |= {"equality": plots.fairness_against_spread}
     groups = group_trials(runs)
-    endings = [partition if client == DEFAULT_CLIENT else f"{partition}-{client}" for partition, client in groups]
+    endings = ["-".join(word for word in key if word not in ("", DEFAULT_CLIENT)) for key in groups]
     for ending, strategies in zip(distinct_names(map(file_name, endings)), groups.values(), strict=True):
         for name, draw in figures.items():
             with writing(folder / f"{name}-{ending}.pdf") as stream:

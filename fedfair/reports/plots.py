@@ -1,5 +1,6 @@
 """The figures of run and comparison reports. Each draws on the axes that it is given."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fedfair.metrics.intervals import interval, possible_range
 from fedfair.metrics.verdicts import Trials
+from fedfair.plugins import short_name
 from fedfair.storage.runs import RunRecord
 
 _MOST_CLIENTS = 30
@@ -58,6 +60,16 @@ def over_rounds(axes: Axes, run: RunRecord, column: str, label: str, scale: floa
     _legend(axes, "client")
 
 
+def p_values(axes: Axes, run: RunRecord) -> None:
+    """A stopping test's p-value in each round, and its level if the strategy has an `alpha`."""
+    axes.plot(run.rounds.groupby("round")["p_value"].first().dropna(), marker="o", label="p-value")
+    if alpha := run.config.get(short_name(run.config["strategy"]), {}).get("alpha"):
+        axes.axhline(alpha, color=_ALONE, linestyle="--", label="α")
+    axes.set(xlabel="round", ylabel="p-value", ylim=(0, 1))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(axes)
+
+
 def mean_curves(axes: Axes, strategies: Sequence[Trials]) -> None:
     """Each strategy's mean score by round, with the standalone baseline's."""
     unit = strategies[0].unit
@@ -94,14 +106,16 @@ def fairness_against_score(axes: Axes, strategies: Sequence[Trials]) -> None:
 def fairness_against_spread(axes: Axes, strategies: Sequence[Trials]) -> None:
     """Fairness against equality."""
     unit = strategies[0].unit
-    _fairness_against(axes, strategies, "std", unit.scale, f"spread of final scores ({unit.step})")
+    _fairness_against(axes, strategies, "std", unit.scale, f"spread of scores ({unit.step})")
 
 
 def _fairness_against(axes: Axes, strategies: Sequence[Trials], column: str, scale: float, label: str) -> None:
     """A strategy whose fairness is undefined is a line."""
-    harmful = []
+    harmful, sweeps = [], defaultdict(list)
     for index, trials in enumerate(strategies):
-        (x, x_error), (y, y_error) = interval(trials.figures[column] * scale), interval(trials.figures["pearson"])
+        across, up = (f"online_{key}" if trials.is_online and key != "mean" else key for key in (column, "pearson"))
+        (x, x_error), (y, y_error) = interval(trials.figures[across] * scale), interval(trials.figures[up])
+        sweeps[trials.runs[0].config["strategy"]].append((x, y))
         if np.isnan(y):
             axes.axvline(x, color=_colour(index), linestyle=":", label=short_label(trials.name))
             if trials.harms:
@@ -113,6 +127,8 @@ def _fairness_against(axes: Axes, strategies: Sequence[Trials], column: str, sca
             axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=short_label(trials.name))
             if trials.harms:
                 harmful.append((x, y))
+    for points in sweeps.values():  # the variants of one strategy, such as its values of β
+        axes.plot(*np.transpose(points), color=_ALONE, linewidth=0.8, zorder=0)
     if harmful:
         axes.plot(*np.transpose(harmful), "x", color=_HARM, ms=13, mew=1.5, zorder=3, label="harms a member")
     bottom, _ = axes.get_ylim()

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from math import isnan
+from math import inf, isnan
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from fedfair.data.partitions import CASES
+from fedfair.metrics.differences import paired_differences
 from fedfair.metrics.intervals import Z, interval, possible_range, with_interval
-from fedfair.metrics.units import UNITS, Unit
+from fedfair.metrics.units import Unit, unit_of
 from fedfair.metrics.verdicts import Trials, group_trials
 from fedfair.plugins import IN_MEMORY, short_name
-from fedfair.storage.runs import CELL_KEYS, RunRecord
+from fedfair.storage.runs import CELL_KEYS, GROUP_KEYS, RunRecord
 
 UNDEFINED = "–"
-_HARM_MARK = "*"
+_HARM_MARK, _ONLINE_MARK = "*", "†"
 
 
 class Heading(NamedTuple):
@@ -78,7 +79,7 @@ def with_baseline(runs: Sequence[RunRecord]) -> pd.DataFrame:
     if "standalone" in set(rows["strategy"]) or rows["standalone_mean"].isna().all():
         return rows
     spread = {f"standalone_{name}": name for name in ("mean", "min", "max", "std")}
-    shared = ["partition", "client", "seed"]
+    shared = [*GROUP_KEYS, "seed"]
     alone = rows.drop_duplicates([*shared, "model"])[[*shared, "model", *spread]].rename(columns=spread)
     is_usual = alone["model"] == short_name(runs[0].config["model"])
     alone = alone.assign(
@@ -91,9 +92,14 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures."""
     rows = pd.DataFrame([run.row() for run in runs]) if further else with_baseline(runs)
     columns = _present(_FURTHER if further else _OVERALL, rows, _unit(runs))
-    for (partition, client), cells in group_trials(runs).items():
-        here = (rows["partition"] == partition) & (rows["client"] == client)
-        rows.loc[here & rows["strategy"].isin([cell.name for cell in cells if cell.harms]), "strategy"] += _HARM_MARK
+    for key, cells in group_trials(runs).items():
+        for cell in cells:
+            own = (rows[CELL_KEYS] == (cell.name, *key)).all(axis=1)
+            if cell.is_online and not further:
+                rows.loc[own, ["pearson", "std"]] = rows.loc[own, ["online_pearson", "online_std"]].to_numpy()
+                rows.loc[own, "strategy"] += _ONLINE_MARK
+            if cell.harms:
+                rows.loc[own, "strategy"] += _HARM_MARK
     usual = short_name(runs[0].config["model"])
     names = [key for key in CELL_KEYS if key == "strategy" or rows[key].nunique() > 1]
     if not further and (rows["model"] != usual).any():
@@ -101,10 +107,29 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     lines = [
         {key: cell[key].iloc[0] for key in names}
         | {c.title: _over_seeds(cell, c, runs[0].summary["metric"]) for c in columns}
-        for _, group in rows.groupby(["partition", "client"], sort=False)
+        for _, group in rows.groupby(GROUP_KEYS, sort=False)
         for _, cell in group.groupby("strategy", sort=False)
     ]
     return pd.DataFrame(lines)
+
+
+def differences(runs: Sequence[RunRecord]) -> pd.DataFrame:
+    """Each strategy minus the first, paired by seed, ± the 95% interval."""
+    pairs, unit = paired_differences(runs), _unit(runs)
+    pairs = pairs[pairs["against"] == pairs.groupby(GROUP_KEYS)["against"].transform("first")]
+    keys = ["strategy", "against", *(key for key in GROUP_KEYS if pairs[key].nunique() > 1)]
+    titles = {c.key: c.title.format(metric=unit.name) for c in (*_OVERALL, *_FURTHER)}
+
+    def text(figure: str, mean: float, high: float) -> str:
+        shown = "{:+z.2f}".format if figure == "pearson" else unit.change
+        return with_interval(mean, high - mean, (-inf, inf), shown)
+
+    lines = [
+        dict(zip(keys, key, strict=True))
+        | {titles[row[0]]: text(*row) for row in own[["figure", "difference", "high"]].to_numpy()}
+        for key, own in pairs.groupby(keys, sort=False)
+    ]
+    return pd.DataFrame(lines).fillna(UNDEFINED)
 
 
 def online(runs: Sequence[RunRecord]) -> bool:
@@ -120,24 +145,28 @@ def by_client(run: RunRecord) -> pd.DataFrame:
     return run.clients.filter(["client", "kind"]).astype(str).assign(**cells)
 
 
-def headed(cells: Mapping[tuple[str, str], list[Trials]]) -> dict[str, list[Trials]]:
+def headed(cells: Mapping[tuple[str, ...], list[Trials]]) -> dict[str, list[Trials]]:
     """The groups of `group_trials`, each under the words that tell it from the others."""
     varies = [len(set(side)) > 1 for side in zip(*cells, strict=True)]
     return {
-        ", ".join(compress([f"partition {partition}", f"{client} clients"], varies)): group
-        for (partition, client), group in cells.items()
+        ", ".join(compress([f"partition {partition}", f"{client} clients", condition], varies)): group
+        for (partition, client, condition), group in cells.items()
     }
 
 
 def legend(runs: Sequence[RunRecord]) -> str:
     """How to read `overall`."""
     unit = _unit(runs)
+    online = (
+        f" {_ONLINE_MARK} marks one whose rewards differ in when they come: its fairness is between values and online "
+        "scores, and its spread is theirs."
+    )
     return (
         f"Scores are {unit.axis}, and gains over standalone are in {unit.step}. Fairness is the Pearson correlation "
         f"between standalone and final scores ({UNDEFINED} where all are equal), and spread is the final scores' "
         f"standard deviation. A contribution is the Shapley value of a client's rows, and “to contribution” is a "
         f"correlation with it. {_HARM_MARK} marks a strategy that leaves some client clearly worse off than alone."
-    )
+    ) + online * any(run.summary.get("rewards_online") for run in runs)
 
 
 def setting(runs: Sequence[RunRecord]) -> str:
@@ -148,17 +177,23 @@ def setting(runs: Sequence[RunRecord]) -> str:
     scored = f"the {config['score_on']} set"
     if (folds := config.get("folds", 1)) > 1:
         scored = f"every row, in {folds} repeats that each hold out another part"
-    amount = f"{config['examples']:,} examples" if "examples" in config else "their steps of play"
+    amount = f"{_each(runs, 'examples')} examples" if "examples" in config else "their steps of play"
+    model, clients, rounds = (_each(runs, key) for key in ("model", "clients", "rounds"))
     return (
-        f"{data_name(runs)}, {short_name(config['model'])}, {config['clients']:,} clients, {amount} "
-        f"split by {partitions}, {config['rounds']:,} rounds, scored on {scored}. "
+        f"{data_name(runs)}, {model}, {clients} clients, {amount} "
+        f"split by {partitions}, {rounds} rounds, scored on {scored}. "
         + (f"With {', '.join(conditions)}. " if (conditions := _conditions(runs)) else "")
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
 
 
 def data_name(runs: Sequence[RunRecord]) -> str:
     """The data set, without the folders of its path."""
-    return Path(runs[0].config["dataset"]).name.removeprefix(f"{IN_MEMORY}:")
+    return " and ".join(dict.fromkeys(Path(run.config["dataset"]).name.removeprefix(f"{IN_MEMORY}:") for run in runs))
+
+
+def _each(runs: Sequence[RunRecord], key: str) -> str:
+    values = dict.fromkeys(run.config[key] for run in runs if key in run.config)
+    return " or ".join(short_name(value) if isinstance(value, str) else f"{value:,}" for value in values)
 
 
 def notes(runs: Sequence[RunRecord], kind: Literal["notes", "cautions"] = "notes") -> list[str]:
@@ -184,6 +219,10 @@ def merged_notes(said: Sequence[Sequence[str]], strategies: Sequence[str]) -> li
     return merged
 
 
+def _varied(runs: Sequence[RunRecord]) -> set[str]:
+    return {key for run in runs for key in re.findall(r"(\S+?)=", run.config.get("condition", ""))}
+
+
 def _conditions(runs: Sequence[RunRecord]) -> list[str]:
     """The settings without which two experiments' captions would look alike."""
     config = runs[0].config
@@ -191,6 +230,8 @@ def _conditions(runs: Sequence[RunRecord]) -> list[str]:
     if config["partition"] in CASES:  # its noise is part of it, and other partitions' runs have their own
         del found["noise.labels"]
     found |= {"mix": "+".join(map(short_name, config["mix"])), "drop_out": config["drop_out"]}
+    if config.get("participation", 1) < 1:
+        found["participation"] = config["participation"]
     if config.get("identities", 1) > 1:
         found["identities"] = config["identities"]
     if any(run.config["partition"] == "dirichlet" for run in runs):
@@ -201,12 +242,13 @@ def _conditions(runs: Sequence[RunRecord]) -> list[str]:
         for run in runs
         for key in re.findall(r"(\S+?)=", run.config.get("variant", ""))
     }
+    swept |= _varied(runs)
     options = [each for each in dict.fromkeys(options) if each.partition("=")[0] not in swept]
-    return [f"{key}={value}" for key, value in found.items() if value] + options
+    return [f"{key}={value}" for key, value in found.items() if value and key not in swept] + options
 
 
 def _unit(runs: Sequence[RunRecord]) -> Unit:
-    return UNITS[runs[0].summary["metric"]]
+    return unit_of(runs[0].summary["metric"])
 
 
 def _present(columns: list[Heading], rows: pd.DataFrame, unit: Unit) -> list[Heading]:

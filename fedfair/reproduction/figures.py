@@ -11,7 +11,7 @@ import pandas as pd
 
 from fedfair.config.sources import merged
 from fedfair.metrics.intervals import Range, bounds, interval, possible_range
-from fedfair.metrics.units import UNITS
+from fedfair.metrics.units import unit_of
 from fedfair.plugins import short_name
 from fedfair.reports.tables import merged_notes
 from fedfair.reproduction.cells import Cell, Holdings, SeedResult, read_holdings
@@ -128,7 +128,7 @@ class Figures:
 def by_seed(trials: list[SeedResult], figure: Figure, at: str = "", section: str = "") -> pd.Series:
     """A figure in the units that it is shown in; NaN where it is undefined."""
     key, scale = f"{section}.{figure.key}".lstrip(".").replace("{at}", at), figure.scale
-    if figure.level and UNITS[trials[0].summary["metric"]].level_scale < 0:  # the lowest error is the highest score
+    if figure.level and unit_of(trials[0].summary["metric"]).level_scale < 0:  # the lowest error is the highest score
         path, dot, last = key.rpartition(".")
         key, scale = path + dot + _OPPOSITE.get(last, last), -scale
     return pd.Series({trial.config["seed"]: trial.summary.get(key) for trial in trials}, dtype=float) * scale
@@ -137,7 +137,7 @@ def by_seed(trials: list[SeedResult], figure: Figure, at: str = "", section: str
 def shown_range(trials: list[SeedResult], figure: Figure) -> Range:
     """What a figure can be, in the units that it is shown in."""
     metric = trials[0].summary.get("metric", "accuracy")
-    scale = -figure.scale if figure.level and UNITS[metric].level_scale < 0 else figure.scale
+    scale = -figure.scale if figure.level and unit_of(metric).level_scale < 0 else figure.scale
     low, high = possible_range(figure.key.removesuffix(".{at}"), metric)
     return low * scale, high * scale
 

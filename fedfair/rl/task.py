@@ -30,7 +30,7 @@ class Reinforcement(Task):
     """One value an action. A scored example is an episode's seed, and earns the return of greedy play."""
 
     Options = RL  # type: ignore[assignment]
-    metric = "return"
+    usual_metric = "return"
 
     def __init__(self, schema: Schema, config: RunConfig) -> None:
         super().__init__(schema, config)
@@ -100,7 +100,7 @@ class Reinforcement(Task):
     def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
         return episode_returns(self.game, greedy(self.game, trainer, model), x, self.options.longest)
 
-    def points(self, answers: Floats, y: Labels) -> Floats:
+    def usual_points(self, answers: Floats, y: Labels) -> Floats:
         return answers
 
 

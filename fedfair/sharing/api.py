@@ -36,7 +36,8 @@ from fedfair.valuation.solutions import Design
 from fedfair.vectors import Floats, Ints
 
 _AFFORDABLE_SECONDS = 75
-_NOT_FOR_VALUING = ("strategy", "variant", "leave", "standalone", "contributions", "tune", "eval_every", "drop_out")
+_NOT_FOR_VALUING = ["strategy", "variant", "leave", "standalone", "contributions", "tune", "eval_every", "drop_out"]
+_NOT_FOR_VALUING += ["condition", "participation"]
 
 
 class Evaluating(NamedTuple):

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fedfair.data.tables.spelling import counted, listing
 from fedfair.metrics.intervals import Z, possible_range, with_interval
-from fedfair.metrics.units import UNITS
+from fedfair.metrics.units import unit_of
 from fedfair.plugins import short_name
 from fedfair.reports.findings import member_name
 from fedfair.reports.page import figure, write_page
@@ -37,7 +37,7 @@ _SPLITTING = "A member that poses as two gets more in total, so check that the m
 
 def method(result: "Contributions") -> str:
     """How the values were found."""
-    summary, config, unit = result.summary, result.config, UNITS[result.summary["metric"]]
+    summary, config, unit = result.summary, result.config, unit_of(result.summary["metric"])
     model = short_name(config["model"])
     how = f"By retraining: the model {model} was trained from scratch"
     if summary["method"] == "summary":
@@ -67,7 +67,7 @@ def duration(seconds: float) -> str:
 
 def table(result: "Contributions") -> pd.DataFrame:
     """One row a member, the most valued first."""
-    unit, possible = UNITS[result.summary["metric"]], possible_range("gain", result.summary["metric"])
+    unit, possible = unit_of(result.summary["metric"]), possible_range("gain", result.summary["metric"])
     lines = []
     for member in _ranked(result).to_dict("records"):
         line = {
@@ -82,7 +82,7 @@ def table(result: "Contributions") -> pd.DataFrame:
 
 def harms(result: "Contributions") -> list[str]:
     """A sentence on the members without whom the pool's model is clearly better, if there are any."""
-    unit, clients = UNITS[result.summary["metric"]], result.clients
+    unit, clients = unit_of(result.summary["metric"]), result.clients
     harmful = clients[clients["loss"] < -Z * clients["loss_error"]].sort_values("loss")
     names = [
         f"{member_name(c)} ({unit.change(-loss)} {unit.step})"
@@ -143,7 +143,7 @@ def _with_ends(member: Mapping[Any, Any], name: str, style: str) -> str:
 
 def _account(result: "Contributions", member: Mapping[Any, Any]) -> str:
     """One member's share, what it alone brings, and whether it harms the pool."""
-    unit = UNITS[result.summary["metric"]]
+    unit = unit_of(result.summary["metric"])
     rows = member["size"] / result.clients["size"].sum()
     text = f"It has {rows:.1%} of the rows, and {member['share']:.1%} of the credit"
     text += "." if isnan(member["pay"]) else f": {member['pay']:,.2f}."
@@ -177,7 +177,7 @@ def _plot_shares(axes: Axes, clients: pd.DataFrame) -> None:
 
 
 def _plot_removals(axes: Axes, result: "Contributions") -> None:
-    unit, removals = UNITS[result.summary["metric"]], result.removals
+    unit, removals = unit_of(result.summary["metric"]), result.removals
     for column, style in (("most_valued_first", "o-"), ("least_valued_first", "s--")):
         axes.plot(removals["left"], removals[column] * unit.level_scale, style, label=column.replace("_", " "))
     axes.set(xlabel="members who have left", ylabel=unit.axis)

@@ -4,7 +4,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from fedfair import plugins
+from fedfair.config.sources import read_toml
 from fedfair.errors import InputError, RunError
 from fedfair.plugins import short_name
 from fedfair.simulation.folds import Folds, as_trained
@@ -14,8 +17,9 @@ from fedfair.simulation.repeats import leavers
 from fedfair.simulation.result import Comparison, Run
 from fedfair.simulation.runner import Group, Runner, resumable
 from fedfair.simulation.setup import machines
+from fedfair.simulation.variations import Variations, grown
 from fedfair.storage.claims import WHERE_TO_RUN, claimed
-from fedfair.storage.files import check_unused, distinct_names
+from fedfair.storage.files import check_unused, distinct_names, write_text
 from fedfair.storage.runs import run_name
 from fedfair.training.machine import Workers
 from fedfair.training.models.features import own_features
@@ -60,18 +64,25 @@ def compare(
     """Run every `strategy` × `partition` × `client` (lists, or text with commas) for `seeds` seeds; return all.
 
     The other arguments are those of `run`. If some runs fail, the rest are written before the error is raised.
+    With `resume`, further seeds, strategies, partitions, clients and swept values are added to the comparison.
     """
     given, folder = given_job(config, out, resume, settings)
+    if resume and folder is not None and (folder / "config.toml").exists():
+        given = grown(read_toml(folder / "config.toml"), given)
     plans, repeat = plan_comparison(given)
     first = plans[0].configs[0]
     with machines(first) as pool:
         for plan in plans:
             if plan.configs[0].seed == first.seed:
                 validated_folds(plan, pool)
-        with claimed(folder, "compare", repeat, resume=resume) as folder, resumable(folder, "compare"):
-            names = iter(distinct_names(run_name(job) for plan in plans for job in plan.configs))
+        may_grow = {*Variations.model_fields, *(short_name(job.strategy) for job in plans[0].configs)}
+        held = claimed(folder, "compare", repeat, resume=resume, may_differ=may_grow)
+        with held as folder, resumable(folder, "compare"):
+            names = iter(distinct_names(run_name(job.to_toml()) for plan in plans for job in plan.configs))
             groups = [Group({folder / next(names): c for c in p.configs}, partial(Folds.of, p, pool)) for p in plans]
-            runner = Runner(groups, on_round)
+            runner = Runner(groups, on_round, keeps_baselines=True)
+            if any(group.unfinished() for group in groups):
+                write_text(folder / "config.toml", tomli_w.dumps(repeat))
             comparison = Comparison(folder, runner.run(), {path.name: str(e) for path, e in runner.failures.items()})
             if comparison.runs:
                 comparison.save()

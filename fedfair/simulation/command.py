@@ -23,16 +23,16 @@ Board = Annotated[Path | None, typer.Option(help="A folder to write each round t
 Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
 Sweep = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME.OPTION=A,B", help="Run a strategy once for each value of an option. May be repeated."),
+    typer.Option(metavar="KEY=A,B", help="Run once for each value of any setting, by its TOML path. May be repeated."),
 ]
 
 _settings = with_flags(
     RunConfig,
     {
-        "Federation": "strategy client clients rounds seed budget mix leave",
+        "Federation": "strategy client clients rounds seed participation budget mix leave",
         "Data": "dataset data_dir partition examples",
         "Tables": "label favourable sensitive privileged drop keep rename metric",
-        "Training": "model epochs batch_size lr eval_every",
+        "Training": "model epochs batch_size lr score eval_every",
         "Machine": "runtime workers device",
     },
 )
@@ -72,7 +72,8 @@ def compare(
 ) -> None:
     """Compare strategies over seeds: by default fedavg, cgsv and sync.
 
-    --strategy, --partition and --client take lists with commas.
+    --strategy, --partition and --client take lists with commas. With --resume, those, --seeds and --sweep add to a
+    finished comparison.
     """
     settings |= {"seeds": seeds, "sweep": sweep or None, "set": assignments, "no_standalone": no_standalone}
     refuse_early(config, settings)

@@ -28,6 +28,14 @@ def client_class(spec: str) -> type[Client]:
     return kind
 
 
+def client_under(config: RunConfig, spec: str) -> type[Client]:
+    """The client that `spec` names, training as the config's strategy has its clients do."""
+    kind, training = client_class(spec), strategy_class(config.strategy).local_training
+    if issubclass(kind, training):
+        return kind
+    return training if kind is Client else type(kind.__name__, (kind, training), {})
+
+
 def changed_options(config: RunConfig) -> list[str]:
     """The strategy's options that are not at their defaults, as NAME.KEY=VALUE."""
     options = plugins.options_of(strategy_class(config.strategy), config.strategy, config.options)
@@ -42,6 +50,7 @@ def functions_of(config: RunConfig) -> dict[str, Any]:
         ("dataset", config.dataset),
         ("partition", config.partition),
         ("model", config.features),
+        ("score", config.score),
     ]
     specs += [("valuation", section.get("valuation", "")) for section in config.options.values()]
     named = [(kind, spec) for kind, spec in specs if isinstance(spec, str) and plugins.is_plugin(kind, spec)]
@@ -52,9 +61,8 @@ def functions_of(config: RunConfig) -> dict[str, Any]:
 
 def relocated(config: RunConfig, move: Callable[[str], str]) -> RunConfig:
     """`config` with `move` applied to every setting that may name a plug-in's file."""
-    specs = {
-        key: move(getattr(config, key)) for key in ("strategy", "client", "model", "features", "dataset", "partition")
-    }
+    keys = ("strategy", "client", "model", "features", "dataset", "partition", "score")
+    specs = {key: move(getattr(config, key)) for key in keys}
     options = {
         name: {key: move(value) if key == "valuation" else value for key, value in section.items()}
         for name, section in config.options.items()

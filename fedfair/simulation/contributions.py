@@ -1,7 +1,7 @@
 """What each member's rows are worth: from the coalitions' points on held-out rows, to values with errors."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -56,7 +56,7 @@ class Tally:
         y, groups = (np.concatenate([getattr(pool.held_out, name) for pool in pools]) for name in ("y", "groups"))
         slices = {("class", name): y == code for code, name in enumerate(task.schema.classes)}
         slices |= {("group", name): groups == code for code, name in enumerate(task.schema.group_names)}
-        self.slices = {key: rows for key, rows in slices.items() if rows.sum() >= FEWEST_PEOPLE}
+        self.slices = {key: rows for key, rows in slices.items() if rows.sum() >= FEWEST_PEOPLE and not task.measure}
         self.rows = len(y)
         kept = [np.arange(len(y)) % BLOCKS != block for block in range(-1, BLOCKS)]
         weighed = [task.weights(y, rows.astype(float)) for rows in (*kept, *self.slices.values())]
@@ -167,7 +167,8 @@ def contribution_columns(setups: Sequence[Setup], config: RunConfig, threads: Wo
     """The columns of a run's clients.csv that say what each client's rows are worth; none where it has no rows."""
     if not config.contributions or config.clients > MOST_IN_A_RUN or not setups[0].split.clean:
         return pd.DataFrame()
-    pools = pools_of(setups, config)
+    usual = type(setups[0].task)(setups[0].task.schema, config.model_copy(update={"score": ""}))  # far quicker
+    pools = [replace(pool, task=usual) for pool in pools_of(setups, config)]
     game = Evaluated(pools, [Summarising(pool, threads) for pool in pools], on_threads(threads))
     design = Design.of(config.clients, "shapley", None, generator(config.seed, "coalitions"))
     worths = game.completed(design.coalitions, game.tally.blank(design.coalitions))

@@ -10,7 +10,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from fedfair.metrics.units import UNITS
+from fedfair.metrics.units import unit_of
 from fedfair.plugins import short_name
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
 
     def on_round(event: "Progress") -> None:
         nonlocal score
-        config, unit = event.config, UNITS[event.metric]
+        config, unit = event.config, unit_of(event.metric)
         if config.folds > 1 or event.without is not None:  # the stored scores are on other rows
             score = ""
         elif event.final_scores is not None:
@@ -70,6 +70,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         if config.against_honesty and not config.mix and config.identities == 1:
             rule += " with everyone honest"
         name = f"{rule}, {short_name(config.partition)}, seed {config.seed}"
+        name += f", {config.condition}" if config.condition else ""
         if event.without is not None:
             name += f", without {event.without}"
         text = f"{name}: round {event.round}/{config.rounds}{score}"

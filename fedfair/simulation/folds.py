@@ -108,6 +108,9 @@ class Folds:
         if self.split.further_scores:  # two models' logits cannot be ranked together, so AUC is a mean
             further = {"auc": pd.Series([part.further["auc"] for part in parts]).mean()}
             further |= decision_scores(decisions, self.split.scored, self.split.schema, self.first.task.config.metric)
+        if (task := self.first.task).measure:
+            answers = np.concatenate([np.asarray(part.answers) for part in parts])
+            return Evaluation(task.points(answers, self.split.scored.y), further, decisions, None, answers)
         points: Any = np.concatenate([part.points for part in parts])
         return Evaluation(points, further, decisions, self.weights)
 
@@ -118,5 +121,11 @@ def as_trained(config: RunConfig) -> RunConfig:
     if strategy_class(config.strategy).trains:
         return config
     return config.model_copy(
-        update={"rounds": 1, "drop_out": 0.0, "tune": False, "eval_every": min(1, config.eval_every)}
+        update={
+            "rounds": 1,
+            "drop_out": 0.0,
+            "participation": 1.0,
+            "tune": False,
+            "eval_every": min(1, config.eval_every),
+        }
     )

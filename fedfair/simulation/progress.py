@@ -31,7 +31,7 @@ class Progress:
     @property
     def run_name(self) -> str:
         """What a comparison calls this run's folder."""
-        return run_name(self.config)
+        return run_name(self.config.to_toml())
 
 
 Callback = Callable[[Progress], None]

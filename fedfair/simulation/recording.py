@@ -65,6 +65,7 @@ def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, r
         "groups": list(folds.split.schema.group_names),
         "favourable": None if (good := folds.split.schema.favourable) is None else classes[good],
         "yardstick": strategy.is_baseline or strategy.pools_data,
+        "rewards_online": strategy.rewards_online,
         **defined(chance_level(folds.first.task, folds.split.scored.y)),
         "untrained": folds.untrained.score,
         "model": folds.first.model_name,

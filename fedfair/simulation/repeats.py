@@ -71,12 +71,11 @@ class Repeats:
             counted = None if sites is None else (sites != leaver).astype(float)  # its held-out rows leave with it
             if counted is not None and counted.sum() < FEWEST_PEOPLE:
                 continue
-            weights = folds.first.task.weights(folds.split.scored.y, counted)
             repeat = self._trained(f"without-{leaver}", folds, self.config, leaver)
-            for client, (without, together) in enumerate(zip(repeat.evaluations, outcome.evaluations, strict=True)):
+            for client, both in enumerate(zip(repeat.evaluations, outcome.evaluations, strict=True)):
                 if client != leaver:
-                    score = replace(without, weights=weights).score
-                    lines.append((leaver, client, score, *paired(without, together, weights)))
+                    without, together = (each.within(counted, folds.first.task, folds.split.scored.y) for each in both)
+                    lines.append((leaver, client, without.score, *paired(without, together)))
         return pd.DataFrame(lines, columns=["leaver", "client", "score", "change", "change_error"])
 
     def deviations(self, outcome: Outcome) -> pd.DataFrame:
@@ -91,7 +90,7 @@ class Repeats:
         for member in deviators:
             own = [member, *range(members, config.clients)] if member == config.poser else [member]
             best = max((outcome.evaluations[client] for client in own), key=lambda each: each.score)
-            rows[member] = honest[member].score, *paired(best, honest[member], best.weights)
+            rows[member] = honest[member].score, *paired(best, honest[member])
         return pd.DataFrame.from_dict(rows, "index", columns=["honest_score", "deviation", "deviation_error"])
 
     def _trained(self, name: str, folds: Folds, config: RunConfig, without: int | None = None) -> Outcome:

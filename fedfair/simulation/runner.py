@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fedfair.config.run import RunConfig
 from fedfair.errors import RunError
 from fedfair.federation.standalone import baseline_of
+from fedfair.simulation.baselines import read_outcomes, write_outcomes
 from fedfair.simulation.components import strategy_class
 from fedfair.simulation.folds import Folds, as_trained
 from fedfair.simulation.loop import Outcome, train
@@ -29,6 +30,11 @@ class Group(NamedTuple):
     runs: dict[Path, RunConfig]
     set_up: Callable[[], Folds]
 
+    @property
+    def kept_baseline(self) -> Path:
+        """Where a comparison keeps the standalone models, for the strategies that are added to it later."""
+        return next(iter(self.runs)) / "standalone.npz"
+
     def unfinished(self) -> list[tuple[Path, RunConfig]]:
         """The runs that are left. One that is the baseline comes first."""
         left = [(folder, config) for folder, config in self.runs.items() if not is_finished(folder)]
@@ -38,11 +44,13 @@ class Group(NamedTuple):
 class Runner:
     """Trains what is unfinished. A run that fails does not stop the others."""
 
-    def __init__(self, groups: Sequence[Group], on_round: Callback | None) -> None:
+    def __init__(self, groups: Sequence[Group], on_round: Callback | None, *, keeps_baselines: bool = False) -> None:
         self.failures: dict[Path, RunError] = {}
-        self._groups = groups
+        self._groups, self._keeps_baselines = groups, keeps_baselines
         self._on_round = _counting(on_round, sum(map(_rounds_left, groups)))
-        for group in groups:  # before any training, so that old and new data never meet in one table
+        for group in groups:  # before any training, so that old and new never meet in one table
+            for folder in filter(begun, group.runs):
+                claim(folder, group.runs[folder].to_toml())
             if started := next(filter(begun, group.runs), None):
                 claim_data(started, group.set_up().digest)
 
@@ -60,7 +68,7 @@ class Runner:
             for folder, _ in left:
                 claim_data(folder, folds.digest)
             try:
-                baseline = self._baseline(folds, left)
+                baseline = self._baseline(folds, group)
             except RunError as error:
                 self.failures |= {folder: error for folder, _ in left}
                 continue
@@ -86,13 +94,18 @@ class Runner:
         if self.failures:
             raise next(iter(self.failures.values()))
 
-    def _baseline(self, folds: Folds, left: list[tuple[Path, RunConfig]]) -> Outcome | None:
+    def _baseline(self, folds: Folds, group: Group) -> Outcome | None:
+        left = group.unfinished()
         if not _needs_baseline(config := left[0][1]):
             return None
+        if (kept := group.kept_baseline).exists():
+            return folds.pooled(read_outcomes(kept, folds.setups))
         saved = left[-1][0] / "checkpoint-standalone.npz"  # it is needed until the last run is finished
         alone = as_trained(baseline_of(config))
-        outcome = folds.pooled([train(setup, alone, saved, self._on_round, full=False) for setup in folds.setups])
-        return replace(outcome, models=[])
+        outcomes = [train(setup, alone, saved, self._on_round, full=False) for setup in folds.setups]
+        if self._keeps_baselines:
+            write_outcomes(kept, outcomes)
+        return replace(folds.pooled(outcomes), models=[])
 
 
 @contextmanager
@@ -120,7 +133,9 @@ def _rounds_left(group: Group) -> int:
     if not configs:
         return 0
     rounds = sum((1 + repeat_count(config)) * config.rounds for config in map(as_trained, configs))
-    return (rounds + configs[0].rounds * _needs_baseline(configs[0])) * configs[0].folds
+    return (rounds + configs[0].rounds * (_needs_baseline(configs[0]) and not group.kept_baseline.exists())) * configs[
+        0
+    ].folds
 
 
 def _counting(on_round: Callback | None, total: int) -> Callback:

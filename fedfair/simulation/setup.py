@@ -1,12 +1,12 @@
 """What the strategies of a plan share: the split, the first model, the clients and the scorers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, tensor
 
 from fedfair import plugins
 from fedfair.config.recipes import DataKind
@@ -15,19 +15,19 @@ from fedfair.data.dataset import Examples, Inputs
 from fedfair.data.split import Shard, Split, stream_slice
 from fedfair.errors import blaming
 from fedfair.federation.client import Site
-from fedfair.federation.round import Federation
+from fedfair.federation.round import Federation, Validate
 from fedfair.federation.strategy import Strategy
 from fedfair.flower.grid import LocalGrid
 from fedfair.flower.node_app import NodeApp
 from fedfair.flower.ray_grid import ray_cluster, ray_grid
 from fedfair.metrics.scores import Evaluation, table_scores
 from fedfair.plugins import short_name
-from fedfair.simulation.components import client_class, strategy_class
+from fedfair.simulation.components import client_under, strategy_class
 from fedfair.simulation.memory import check_memory
 from fedfair.training.evaluator import Evaluator
 from fedfair.training.machine import Workers, cores, worker_threads
 from fedfair.training.models.building import build, input_type
-from fedfair.training.models.features import with_head
+from fedfair.training.models.features import own_features, with_head
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.summarising import FeatureSpace
 from fedfair.training.tasks import Task, task_class
@@ -64,10 +64,11 @@ def trainer_for(task: Task, kind: DataKind, shape: tuple[int, ...], config: RunC
 def sites_of(shards: dict[int, Shard], task: Task, trainer: Trainer, config: RunConfig) -> list[Site]:
     """The sites of these clients."""
     specs = config.kinds
-    kinds = {spec: task.client_class(client_class(spec)) for spec in set(specs)}
+    kinds = {spec: task.client_class(client_under(config, spec)) for spec in set(specs)}
     options = {spec: plugins.options_of(kind, spec, config.options) for spec, kind in kinds.items()}
+    features = own_features(config.features, trainer.example.numpy(), config.options) if config.features else None
     return [
-        Site(client, kinds[specs[client]], shard, task.schema, trainer, config, options[specs[client]], task)
+        Site(client, kinds[specs[client]], shard, task.schema, trainer, config, options[specs[client]], task, features)
         for client, shard in shards.items()
     ]
 
@@ -117,17 +118,12 @@ class Setup:
 
     def strategy(self, config: RunConfig, without: int | None = None) -> Strategy:
         """The strategy that `config` names, ready for its first round."""
-        evaluators: dict[int | None, Evaluator[float]] = {}
-
-        def validate(models: Sequence[Vector], rows: int | None = None) -> list[float]:
-            if rows not in evaluators:
-                evaluators[rows] = self._score_on(self.split.validation[:rows])
-            return evaluators[rows](models)
-
         names = [shard.name for shard in self.split.shards]
         kind = strategy_class(config.strategy)
         space = self.space if kind.needs_summaries else None
-        federation = Federation(config, names, self.initial, self.tensor_shapes, validate, space, without)
+        validate = self._validating(self._score_on)
+        losses = self._validating(self._loss_on) if self.split.schema.has_rows else None
+        federation = Federation(config, names, self.initial, self.tensor_shapes, validate, space, without, losses)
         check_memory(config, self.split, self.task, self.trainer, kind)
         with blaming(f"The strategy {short_name(config.strategy)} failed before the first round"):
             return kind(federation, plugins.options_of(kind, config.strategy, config.options))
@@ -143,6 +139,16 @@ class Setup:
             return ray_grid(sites)
         return nullcontext(LocalGrid(NodeApp(lambda node, _: sites[node["partition-id"]]), len(sites), self.threads))
 
+    def _validating(self, measure_on: Callable[[Examples], Evaluator[float]]) -> Validate:
+        evaluator = cache(lambda rows: measure_on(self.split.validation[:rows]))
+        return lambda models, rows=None: evaluator(rows)(models)
+
+    def _loss_on(self, data: Examples) -> Evaluator[float]:
+        def loss(answers: Floats) -> float:
+            return float(self.task.loss(tensor(answers), tensor(data.y)))
+
+        return Evaluator(self._answer, self.threads, self._inputs(data), loss)
+
     def _answer(self, model: Vector, x: Inputs) -> Floats:
         return self.task.answers(self.trainer, self.split.validation.x, model, x)
 
@@ -156,7 +162,8 @@ class Setup:
 
         def evaluate(answers: Floats) -> Evaluation:
             further = table_scores(answers, data.scored, data.schema, task.config.metric) if data.further_scores else {}
-            return Evaluation(task.points(answers, data.scored.y), further, task.decisions(answers), weights)
+            kept = answers if task.measure else None
+            return Evaluation(task.points(answers, data.scored.y), further, task.decisions(answers), weights, kept)
 
         return Evaluator(self._answer, self.threads, self._inputs(data.scored), evaluate)
 
@@ -169,12 +176,7 @@ class Setup:
         return self._score_on(self.split.scored[:_GLANCE_ROWS])
 
     def _score_on(self, data: Examples) -> Evaluator[float]:
-        weights = self.task.weights(data.y)
-
-        def score(answers: Floats) -> float:
-            return Evaluation(self.task.points(answers, data.y), {}, weights=weights).score
-
-        return Evaluator(self._answer, self.threads, self._inputs(data), score)
+        return Evaluator(self._answer, self.threads, self._inputs(data), partial(self.task.score, y=data.y))
 
 
 class LinearSetup(Setup):

@@ -1,7 +1,7 @@
 """Taking a folder for a job: a new one, or one that the same job began. Only one job has it at a time."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,9 @@ WHERE_TO_RUN = {"workers", "device", "data_dir", "runtime", "ray_address", "time
 
 
 @contextmanager
-def claimed(out: Path | None, label: str, settings: Mapping[str, Any], *, resume: bool) -> Iterator[Path]:
+def claimed(
+    out: Path | None, label: str, settings: Mapping[str, Any], *, resume: bool, may_differ: Set[str] = frozenset()
+) -> Iterator[Path]:
     """Hold `out`, or a new folder under runs/, for the block. The system frees it if the process is killed."""
     folder = out if resume and out is not None and out.is_dir() else new_folder(out, label)
     lock = FileLock(folder / LOCK)
@@ -30,19 +32,19 @@ def claimed(out: Path | None, label: str, settings: Mapping[str, Any], *, resume
     try:
         if not resume:  # another run may have come and gone since the first look
             check_unused(folder)
-        yield claim(folder, settings)
+        yield claim(folder, settings, may_differ)
     finally:
         lock.release()
 
 
-def claim(folder: Path, settings: Mapping[str, Any]) -> Path:
+def claim(folder: Path, settings: Mapping[str, Any], may_differ: Set[str] = frozenset()) -> Path:
     """Write `settings` as the folder's config.toml or, if it has one, check that they are the same."""
     text = tomli_w.dumps(settings)
     if not (folder / "config.toml").exists():
         write_text(new_folder(folder, "") / "config.toml", text)
         return folder
     now, before = tomllib.loads(text), read_toml(folder / "config.toml")
-    if key := first_difference(now, before):
+    if key := first_difference(now, before | {key: now.get(key) for key in may_differ}):
         raise InputError(
             f"{folder} was begun with {key} = {before.get(key)!r}, not {now.get(key)!r}. "
             "Resume it with the same settings, or give --out a new folder."

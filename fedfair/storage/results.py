@@ -5,8 +5,9 @@ A feature defines its kinds of `Result` in its own result.py, where `load` finds
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from html import escape
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -41,6 +42,14 @@ class Result(ABC):
         """Write paper/, with a LaTeX table and PDF figures."""
         raise InputError(f"--paper is for a run or a comparison, and {self.path} holds neither. Leave it out.")
 
+    def gather(self, results: Sequence["Result"], out: Path | None) -> "Result":
+        """One result of all `results`, in the new folder `out`."""
+        raise InputError(f"{self.path} holds no run or comparison, so it cannot share a report. Leave it out.")
+
+    def _repr_html_(self) -> str:
+        page = escape((self.path / "report.html").read_text(encoding="utf-8"))
+        return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe>'
+
     def show(self, *, as_json: bool = False) -> None:
         """Print the result; or the summary alone, as JSON."""
         if as_json:
@@ -58,12 +67,15 @@ def load(folder: str | Path) -> Any:
         return {kind.kind: kind for kind in Result.__subclasses__()}[read_summary(path)["kind"]].read(path)
 
 
-def report(folder: str | Path, *, paper: bool = False) -> Any:
+def report(folder: str | Path, *others: str | Path, out: str | Path | None = None, paper: bool = False) -> Any:
     """Rebuild the derived tables and report.html in `folder`, and return its result.
 
+    Given `others` or `out`, the runs of all are copied into one new comparison, and that is returned.
     With `paper`, a run's or a comparison's table and figures are also written to paper/, as LaTeX and PDF.
     """
     result: Result = load(folder)
+    if others or out is not None:
+        result = result.gather([result, *map(load, others)], None if out is None else Path(out).expanduser())
     if paper:
         result.write_paper()
     with reading(result.path):

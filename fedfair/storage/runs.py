@@ -1,5 +1,6 @@
 """The tables and summary of a run, and reading them back. See docs/results-folder.md."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -7,17 +8,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fedfair.config.run import DEFAULT_CLIENT, RunConfig
+from fedfair.config.run import DEFAULT_CLIENT
 from fedfair.config.sources import read_toml
 from fedfair.plugins import short_name
 from fedfair.storage.files import as_text, file_name, write_csv, write_json
 from fedfair.storage.results import read_summary, reading
 
-CELL_KEYS = ["strategy", "partition", "client"]
+GROUP_KEYS = ["partition", "client", "condition"]
+"""Runs that agree in these differ only in their strategy and seed."""
+CELL_KEYS = ["strategy", *GROUP_KEYS]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
 _NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "favourable", "versions"}
-_NOT_FIGURES |= {"options", "cautions", "yardstick", "chance", "chance_margin", "untrained", "rounds"}
+_NOT_FIGURES |= {"options", "cautions", "yardstick", "chance", "chance_margin", "untrained", "rounds", "rewards_online"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 
@@ -60,20 +63,20 @@ class RunRecord:
 
     def row(self) -> dict[str, Any]:
         """This run's row of comparison.csv."""
-        cell = {key: self.config[key] for key in (*CELL_KEYS, "seed")}
+        cell = {key: self.config.get(key, "") for key in (*CELL_KEYS, "seed")}
         figures = {key: value for key, value in self.summary.items() if key not in _NOT_FIGURES}
         flat = pd.json_normalize(figures, sep="_").to_dict("records")[0]
-        names = {key: short_name(cell[key]) for key in CELL_KEYS}
+        names = {key: short_name(cell[key]) for key in ("strategy", "partition", "client")}
         names["strategy"] = f"{names['strategy']} {self.config.get('variant', '')}".strip()
         return cell | names | {str(key): np.nan if value is None else value for key, value in flat.items()}
 
 
-def run_name(config: RunConfig) -> str:
-    """The name of a run's folder within a comparison."""
-    words = [short_name(config.strategy), config.variant, short_name(config.partition)]
-    if config.client != DEFAULT_CLIENT:
-        words.append(short_name(config.client))
-    return "-".join([*map(file_name, filter(None, words)), f"seed{config.seed}"])
+def run_name(config: Mapping[str, Any]) -> str:
+    """The name of a run's folder within a comparison, from its settings."""
+    words = [short_name(config["strategy"]), config.get("variant"), short_name(config["partition"])]
+    if config["client"] != DEFAULT_CLIENT:
+        words.append(short_name(config["client"]))
+    return "-".join([*map(file_name, filter(None, [*words, config.get("condition")])), f"seed{config['seed']}"])
 
 
 def read_csv(path: Path) -> pd.DataFrame:

@@ -39,7 +39,6 @@ class FeatureSpace:
         self.network = feature_map(validation.x, task.config, vocabulary, convolves=trainer.convolves, is_wide=is_wide)
         self.features = self.features_of(validation.x)
         """With the constant one."""
-        self.weights = task.weights(self.y)
 
     def features_of(self, x: Inputs) -> Floats:
         """The features of any rows, with the constant one."""
@@ -73,7 +72,7 @@ class FeatureSpace:
 
     def score(self, answers: Floats) -> float:
         """The task's score for answers to the validation rows."""
-        return float(np.average(self.task.points(answers, self.y), weights=self.weights))
+        return self.task.score(answers, self.y)
 
     def with_mirror_images(self, summary: Summary) -> Summary:
         """`summary` with each image's mirror image too, where that is as true. It costs a member nothing."""
@@ -89,7 +88,7 @@ class FeatureSpace:
         order, half = np.append(order, len(order)), len(self.y) // 2
         weights = self.task.fit_summary(Summary.of(self.reduced[:half, :-1], self.task.targets(self.y[:half])), WIDTH)
         plain, mirrored = (
-            self.task.points(features @ (self.axes @ weights), self.y[half:]).mean()
+            self.task.score(features @ (self.axes @ weights), self.y[half:])
             for features in (self.features[half:], self.features[half:, order])
         )
         return order if mirrored > plain - 5 * self.error else None

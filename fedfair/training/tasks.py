@@ -6,6 +6,7 @@ from math import nan
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from torch import Tensor, nn
 
 from fedfair import plugins
@@ -14,6 +15,8 @@ from fedfair.config.run import RunConfig
 from fedfair.data.checks import fitted_to_rows
 from fedfair.data.dataset import Dataset, Inputs, Labels, Schema
 from fedfair.data.split import Split, split
+from fedfair.errors import blaming
+from fedfair.training.measures import Measure, pseudo_values
 from fedfair.training.trainer import Trainer
 from fedfair.valuation.summaries import Summary, discriminant, ridge
 from fedfair.vectors import Bools, Floats, Ints, Vector
@@ -27,11 +30,18 @@ class Task(ABC):
     class Options(Settings):
         """A task's own settings, in the config's section of its name."""
 
-    metric: str
+    usual_metric: str
 
     def __init__(self, schema: Schema, config: RunConfig) -> None:
         self.schema = schema
         self.config = config
+        self.measure: Measure | None = plugins.bound("score", config.score, config.options) if config.score else None
+        """The score that the config asks for in place of the task's own."""
+
+    @property
+    def metric(self) -> str:
+        """The score's name."""
+        return plugins.short_name(self.config.score) or self.usual_metric
 
     @classmethod
     def complete(cls, config: RunConfig, dataset: Dataset, usual: Mapping[str, Any]) -> RunConfig:
@@ -64,8 +74,30 @@ class Task(ABC):
         """The mean loss of a batch or, with the `reduction` "none", each example's."""
 
     @abstractmethod
+    def usual_points(self, answers: Floats, y: Labels) -> Floats | Bools:
+        """What each answer earns under the task's own score."""
+
     def points(self, answers: Floats, y: Labels) -> Floats | Bools:
         """What each answer earns."""
+        if self.measure is None:
+            return self.usual_points(answers, y)
+        with blaming(f"The score {self.metric} failed"):
+            return pseudo_values(self.measure, self.labels(y), self.predictions(answers))
+
+    def score(self, answers: Floats, y: Labels) -> float:
+        """The mean of their points."""
+        if self.measure is None:
+            return float(np.average(self.usual_points(answers, y), weights=self.weights(y)))
+        with blaming(f"The score {self.metric} failed"):
+            return float(np.nan_to_num(self.measure(self.labels(y), self.predictions(answers))))
+
+    def predictions(self, answers: Floats) -> Floats:
+        """What answers mean to a user: each class's probability, or the number in the label's units."""
+        return answers
+
+    def labels(self, y: Labels) -> Labels:
+        """Class codes, or numbers in the label's units."""
+        return y
 
     def answers(self, trainer: Trainer, calibration: Inputs, model: Vector, x: Inputs) -> Floats:
         """What `model` makes of scored examples, one row each."""
@@ -110,7 +142,7 @@ class Classification(Task):
 
     def __init__(self, schema: Schema, config: RunConfig) -> None:
         super().__init__(schema, config)
-        self.metric = "balanced-accuracy" if schema.class_weights else "accuracy"
+        self.usual_metric = "balanced-accuracy" if schema.class_weights else "accuracy"
 
     @property
     def outputs(self) -> int:
@@ -124,7 +156,7 @@ class Classification(Task):
         return losses.mean() if reduction == "mean" else losses
 
     def weights(self, y: Labels, counted: Floats | None = None) -> Floats | None:
-        if not self.schema.class_weights:
+        if not self.schema.class_weights or self.measure:
             return counted
         counted = np.ones(len(y)) if counted is None else counted
         return np.divide(counted, np.bincount(y, counted)[y], out=np.zeros(len(y)), where=counted > 0)
@@ -134,12 +166,16 @@ class Classification(Task):
             return nn.functional.cross_entropy(outputs.T[None], y[None], reduction=reduction)[0]
         return nn.functional.cross_entropy(outputs, y, reduction=reduction)
 
-    def points(self, answers: Floats, y: Labels) -> Bools:
+    def predictions(self, answers: Floats) -> Floats:
+        probabilities: Floats = softmax(answers.astype(np.float64), axis=1)
+        return probabilities
+
+    def usual_points(self, answers: Floats, y: Labels) -> Bools:
         right: Bools = self.decisions(answers) == y
         return right
 
     def constant_answers(self, y: Labels, weights: Floats | None) -> Floats:
-        return np.broadcast_to(np.bincount(y, weights).astype(np.float64), (len(y), y.max() + 1))
+        return np.broadcast_to(np.log(np.bincount(y, weights, self.outputs) + 1e-9), (len(y), self.outputs))
 
     def decisions(self, answers: Floats) -> Ints:
         chosen: Ints = answers.argmax(axis=1).astype(np.int16)
@@ -149,7 +185,7 @@ class Classification(Task):
 class Regression(Task):
     """One standardised number, squared error, and minus the relative error in the label's own units."""
 
-    metric = "neg-mape"
+    usual_metric = "neg-mape"
 
     @property
     def outputs(self) -> int:
@@ -161,9 +197,14 @@ class Regression(Task):
     def constant_answers(self, y: Labels, weights: Floats | None) -> Floats:
         return np.full((len(y), 1), np.median(y))
 
-    def points(self, answers: Floats, y: Labels) -> Floats:
-        wide, spread = y.astype(np.float64), self.schema.label_spread
-        errors: Floats = (answers[:, 0] - wide) * spread / (wide * spread + self.schema.label_mean)
+    def predictions(self, answers: Floats) -> Floats:
+        return self.labels(answers[:, 0])
+
+    def labels(self, y: Labels) -> Labels:
+        return self.schema.label_mean + self.schema.label_spread * y.astype(np.float64)
+
+    def usual_points(self, answers: Floats, y: Labels) -> Floats:
+        errors: Floats = self.predictions(answers) / self.labels(y) - 1
         return -np.abs(errors)
 
 

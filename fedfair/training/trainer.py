@@ -72,10 +72,10 @@ class Trainer:
         self.initial.flags.writeable = False  # every run of a comparison starts from it
         self.has_statistics = bool(buffers.measured_layers(network))
         self._buffers = list(network.buffers())
-        self._example = torch.zeros(2, *shape, dtype=inputs)
-        self._intercepted, self._draws = probe(network, self._example)
+        self.example = torch.zeros(2, *shape, dtype=inputs)
+        self._intercepted, self._draws = probe(network, self.example)
         # A trace is taken on the CPU, and would keep that device wherever the network asks for its own.
-        self._forwards = pooling_first(network, self._example) if self.device.type == "cpu" else None
+        self._forwards = pooling_first(network, self.example) if self.device.type == "cpu" else None
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
         self.convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
         self._scoring_batch = 64 if len(shape) == 3 and self.convolves and self.device.type == "cpu" else 1024
@@ -94,11 +94,11 @@ class Trainer:
     def can_batch(self) -> bool:
         """Whether many clients' copies of this network train rightly, and more quickly, as one."""
         too_large = self.device.type == "cpu" and (self.convolves or len(self.initial) > _MOST_BATCHED_WEIGHTS)
-        if too_large or self._buffers or self._draws or not self._example.is_floating_point():
+        if too_large or self._buffers or self._draws or not self.example.is_floating_point():
             return False
         network = self.network(self.initial).train()
         try:
-            stacked_forward(network)([w[None] for w in _trainable(network)], self._example.to(self.device)[None])
+            stacked_forward(network)([w[None] for w in _trainable(network)], self.example.to(self.device)[None])
         except RuntimeError:  # vmap refuses dropout, and shapes that depend on the data
             return False
         return True
@@ -107,7 +107,7 @@ class Trainer:
     def is_linear(self) -> bool:
         """Whether the network is one plain linear layer, all of it trained."""
         layers = [type(layer) for layer in self._original.modules() if type(layer) not in (nn.Sequential, nn.Flatten)]
-        return layers == [nn.Linear] and len(self.tensor_shapes) == 2 and self._example.is_floating_point()
+        return layers == [nn.Linear] and len(self.tensor_shapes) == 2 and self.example.is_floating_point()
 
     @cached_property
     def activations(self) -> int:
@@ -116,8 +116,8 @@ class Trainer:
         for layer in network.modules():
             layer.register_forward_hook(lambda _, __, out: sizes.append(out.numel() if torch.is_tensor(out) else 0))
         with torch.no_grad():
-            network(self._example)
-        return sum(sizes) // len(self._example)
+            network(self.example)
+        return sum(sizes) // len(self.example)
 
     def network(self, model: Vector, calibration: Inputs | None = None) -> nn.Module:
         """This thread's network, loaded with `model` and in evaluation mode. The next call reuses it.

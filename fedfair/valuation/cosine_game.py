@@ -36,6 +36,16 @@ def sampled(gram: Floats, blocks: int, rng: np.random.Generator) -> tuple[Floats
     return estimates.mean(axis=0), estimates.std(axis=0, ddof=1) / np.sqrt(blocks)
 
 
+def rough(gram: Floats, rng: np.random.Generator) -> Floats:
+    """Unbiased Shapley values from one random coalition of each size a client."""
+    clients = len(gram)
+    own = np.eye(clients, dtype=bool).repeat(clients, axis=0)
+    ranks = np.where(own, 2, rng.random(own.shape)).argsort(axis=1).argsort(axis=1)
+    others, worth = ranks < np.tile(np.arange(clients), clients)[:, None], game(gram).worth
+    values: Floats = (worth(others | own) - worth(others)).reshape(clients, clients).mean(axis=1)
+    return values
+
+
 def approximate(row_sums: Floats, diagonal: Floats) -> Floats:
     """cos(uᵢ, Σ u): each client's worth alone, which NeurIPS'21 uses in place of its Shapley value."""
     return _cosines(row_sums, diagonal, diagonal, _whole(row_sums.sum(), diagonal.sum()))

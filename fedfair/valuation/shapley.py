@@ -11,9 +11,9 @@ from fedfair.valuation import cosine_game
 from fedfair.valuation.samplers import Valuation, game_values
 from fedfair.vectors import Floats
 
-Method = Literal["auto", "exact", "sampled", "pasf", "cosine", "dot", "loo"]
+Method = Literal["auto", "exact", "sampled", "pasf", "rough", "cosine", "dot", "loo"]
 _EXACT_BY_DEFAULT = 20
-_MOST_CLIENTS = {"exact": 24, "sampled": 2_000, "pasf": 500}
+_MOST_CLIENTS = {"exact": 24, "sampled": 2_000, "pasf": 500, "rough": 100}
 _BLOCK_VALUES = 2**19
 
 
@@ -30,7 +30,8 @@ def shapley_values(
     `exact`, `sampled` and `pasf` give the Shapley values of the game ν(S) = cos(sum of S, sum of all), and `auto`
     is exact up to 20 clients. `cosine` is the approximation cos(own update, sum of all), and `loo` is the fall in ν
     without the client. `dot` gives the Shapley values of the game ν(S) = ⟨sum of S, sum of all⟩. `sampled` draws
-    `blocks` of 2N orders each; `pasf` spends the cost of `blocks` single orders.
+    `blocks` of 2N orders each; `pasf` spends the cost of `blocks` single orders. `rough` is ICML'23's estimate of the
+    same values, from one coalition of each size a client, and has no errors.
     """
     rows, scale = _checked(updates, weights)
     method = choose_method(method, len(rows))
@@ -39,6 +40,8 @@ def shapley_values(
         values = _against_sum(rows, scale, method)
     elif method == "exact":
         values = cosine_game.exact(_gram(rows, scale))
+    elif method == "rough":
+        values, errors = cosine_game.rough(_gram(rows, scale), np.random.default_rng(seed)), errors + np.nan
     else:
         # A block covers more orders as N grows, so fewer blocks are needed.
         blocks = int(np.clip(2_000 // len(rows), 8, 64)) if blocks is None else blocks

@@ -24,5 +24,13 @@ def settled_p_value(history: ArrayLike, window: int) -> float:
     if not (rank := int(varying.sum())):
         return 1.0
     moved = directions[varying] @ (mean - values[:-window].mean(axis=0)) / spreads[varying]
-    t_squared = rounds * (moved @ moved)
+    return _upper_tail(rounds * (moved @ moved), rounds, rank)
+
+
+def least_p_value(rounds: int, clients: int, window: int) -> float:
+    """The p-value of the plainest movement that so many rounds can show. Above α, the test has no power."""
+    return _upper_tail((rounds - 1) * window / (rounds - window), rounds, clients)
+
+
+def _upper_tail(t_squared: float, rounds: int, rank: int) -> float:
     return float(fdtrc(rank, rounds - rank, t_squared * (rounds - rank) / (rank * (rounds - 1))))

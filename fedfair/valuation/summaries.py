@@ -71,11 +71,11 @@ def discriminant(summary: Summary, penalty: float, priors: Floats | None = None)
     counts = summary.moments[-1]
     is_held = counts > 0.5
     means = summary.moments[:-1] / np.where(is_held, counts, np.inf)
-    weights = _solved(summary.gram[:-1, :-1] - summary.moments[:-1] @ means.T, penalty, means) * (
-        counts.sum() + penalty
-    )
+    centre = summary.gram[:-1, -1:] / summary.gram[-1, -1]  # without it, all classes share a huge term
+    scatter = summary.gram[:-1, :-1] - summary.moments[:-1] @ means.T
+    weights = _solved(scatter, penalty, means - centre) * (counts.sum() + penalty)
     odds = np.log(np.maximum(counts if priors is None else priors, 1e-9))
-    intercepts = odds - (weights * means).sum(axis=0) / 2
+    intercepts = odds - (weights * (means + centre)).sum(axis=0) / 2
     # A class that no row shows is never the answer.
     weights[:, ~is_held] = weights[:, [counts.argmax()]]
     intercepts[~is_held] = intercepts[counts.argmax()] - 30

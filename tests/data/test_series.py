@@ -101,3 +101,15 @@ def test_the_shares_of_each_day_are_merged_in_time():
     assert (np.diff(x[:, 1]) >= 0).all()
     assert len(set(x[-54:, 0])) == 5  # the test rows, which are the latest
     np.testing.assert_array_equal(dataset.labels, x[:, 0] * 2 % 3)
+
+
+@pytest.mark.slow
+def test_the_real_days_come_in_order_with_their_five_shares_merged(real_data):
+    dataset = series.hft(folder := real_data("fi2010"))
+    prices = dataset.fit_encoding(None).inputs(np.arange(len(dataset.labels)))[:, 0]
+    first_day = np.loadtxt(folder / "fi2010/Train_Dst_NoAuction_ZScore_CF_1.txt.xz", np.float32, max_rows=1)
+    assert len(prices) == 39_512 + 38_397 + 28_535
+    for share in np.split(first_day, [3454, 9772, 14694, 25413]):
+        places = np.flatnonzero((share.min() <= prices[:39_512]) & (prices[:39_512] <= share.max()))
+        np.testing.assert_array_equal(prices[places], share)
+        assert places[0] < 20 and places[-1] > 39_490

@@ -13,13 +13,20 @@ def tiny():
     `score` gives one model's validation score, and `config` holds further settings of the run.
     """
 
-    def make(kind, clients, size, rounds=10, seed=0, score=None, shapes=None, config=None, **options):
+    def make(kind, clients, size, rounds=10, seed=0, score=None, shapes=None, config=None, loss=None, **options):
         def validate(models, rows=None):
             return [float(score(model)) for model in models]
 
         settings = RunConfig(clients=clients, rounds=rounds, lr_decay=0.5, seed=seed, **(config or {}))
         names = [str(client) for client in range(clients)]
-        federation = Federation(settings, names, np.zeros(size, np.float32), shapes or [(size,)], validate)
+        federation = Federation(
+            settings,
+            names,
+            np.zeros(size, np.float32),
+            shapes or [(size,)],
+            validate,
+            validation_loss=lambda models, rows: list(map(loss, models)),
+        )
         return kind(federation, kind.Options(**options))
 
     return make

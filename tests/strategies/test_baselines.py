@@ -121,7 +121,7 @@ def test_gog_draws_a_helpful_client_more_but_starves_nobody_whatever_the_units(t
 
 
 def test_iafl_by_hand(tiny, decide):
-    strategy, seen = tiny(IAFL, 3, 3, kappa=0.5, recovery=0), set()
+    strategy, seen = tiny(IAFL, 3, 3, kappa=0.5, recovery=0, contributions=()), set()
     for number in range(1, 21):
         decision = decide(strategy, number, 6 * np.eye(3), sizes=[0, 10, 40])
         assert_allclose(decision.shares, [0, 0.5, 1])  # so 0, 1 and 2 of the others

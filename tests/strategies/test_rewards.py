@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import RidgeClassifier
 from torch import nn
 
 import fedfair
 from fedfair.data.split import split
 from fedfair.simulation.plans import plan_run
+from fedfair.strategies.once import _PENALTIES
 from fedfair.training.models import features
 
 BOTH = pytest.mark.parametrize("strategy", ["once", "assured"])
@@ -49,12 +51,13 @@ def test_a_saved_model_is_stock_layers_and_its_gain_is_against_the_better_way_al
 
 
 def test_the_top_member_gets_the_model_of_everyones_rows_on_a_frozen_network():
-    job = {"dataset": "made-up-loans", "clients": 3, "partition": "uni"}
+    job = {"dataset": "made-up-loans", "clients": 10, "partition": "uni"}
     run, data = fedfair.run(**job, strategy="once", features=nn.Identity(), standalone=False), rows_of(job)
-    weight, bias = torch.load(run.path / f"models/client-{run.clients.value.idxmax()}.pt").values()
+    weight, _ = torch.load(run.path / f"models/client-{run.clients.value.idxmax()}.pt").values()
     everyone = fedfair.Examples.join([shard.data for shard in data.shards])
-    theirs = LinearDiscriminantAnalysis().fit(everyone.x, everyone.y).decision_function(data.scored.x)
-    assert np.corrcoef(np.diff(data.scored.x @ weight.numpy().T + bias.numpy())[:, 0], theirs)[0, 1] > 0.995
+    unit = data.validation.x.var(axis=0).sum()
+    theirs = [RidgeClassifier(unit * penalty).fit(everyone.x, everyone.y).coef_.ravel() for penalty in _PENALTIES]
+    assert np.corrcoef(np.diff(weight.numpy(), axis=0), theirs)[0, 1:].max() > 0.9999
 
 
 def test_a_lesser_reward_lacks_features_so_that_no_rescaling_brings_it_level():

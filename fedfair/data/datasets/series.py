@@ -16,6 +16,8 @@ LAGS = np.array([*range(1, 6), *range(24, 8 * 24, 24), 52 * 7 * 24])
 """In hours: the last five, the same hour on seven earlier days, and on the same weekday a year earlier."""
 
 _BOOK_FILES = ("Train_Dst_NoAuction_ZScore_CF_3.txt",)
+_BOOK_DAYS = [f"{part}_Dst_NoAuction_ZScore_CF_{k}.txt" for part, k in (("Train", 1), ("Test", 1), ("Test", 2))]
+"""The same three days, one a file."""
 _BOOK_PAGE = (
     "https://etsin.fairdata.fi/dataset/73eb48d7-4dbc-4a10-a52a-da745b47a649 "
     "(in the archive, it is under NoAuction/1.NoAuction_Zscore/NoAuction_Zscore_Training)"
@@ -61,7 +63,18 @@ def electricity(folder: Path) -> Dataset:
 
 def hft(folder: Path) -> Dataset:
     """FI-2010 order books of five shares: will the mid-price rise, stay or fall? (Ntakaris et al.)"""
-    path = _placed("hft", folder, _BOOK_FILES, _BOOK_PAGE)
+    found = {path.name.removesuffix(".xz"): path for name in ("fi2010", "hft") for path in (folder / name).glob("*")}
+    paths = [found[day] for day in _BOOK_DAYS if day in found]
+    if len(paths) < len(_BOOK_DAYS):
+        paths = [_placed("hft", folder, _BOOK_FILES, _BOOK_PAGE)]
+    rows = np.hstack([_read_book(path) for path in paths])
+    x = np.ascontiguousarray(rows[:-1].T)
+    encoding = Encoding(x.__getitem__, {})  # the file is standardised already
+    return Dataset("order-book", Schema(_MOVES), rows[-1].astype(np.int64) - 1, lambda _: encoding, in_time_order=True)
+
+
+def _read_book(path: Path) -> Floats:
+    """Its features and labels, one column an event, in time order."""
     layout = f"one column an example: {_BOOK_FEATURES} rows of features, then a row of the labels 1 to 3"
     try:
         rows = np.loadtxt(path, dtype=np.float32, max_rows=_BOOK_FEATURES + 1, ndmin=2)
@@ -71,10 +84,7 @@ def hft(folder: Path) -> Dataset:
         raise _unreadable(path, f"it has {len(rows)} rows", layout)
     if not np.isfinite(rows).all() or not np.isin(rows[-1], (1, 2, 3)).all():
         raise _unreadable(path, "it holds NaN, infinity or other labels", layout)
-    rows = rows[:, _time_order(rows[0])]
-    x = np.ascontiguousarray(rows[:-1].T)
-    encoding = Encoding(x.__getitem__, {})  # the file is standardised already
-    return Dataset("order-book", Schema(_MOVES), rows[-1].astype(np.int64) - 1, lambda _: encoding, in_time_order=True)
+    return rows[:, _time_order(rows[0])]
 
 
 def _time_order(prices: Floats) -> Ints:

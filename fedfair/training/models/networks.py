@@ -7,6 +7,7 @@ a rising activation commutes with the maximum, so the function is the paper's at
 from itertools import pairwise
 from math import prod
 
+from pydantic import PositiveInt
 from torch import nn
 
 from fedfair.config.recipes import DataKind
@@ -33,11 +34,13 @@ def cnn(shape: tuple[int, ...], classes: int, kind: DataKind = "pictures", vocab
     return _mnist_cnn(classes) if shape == (1, 28, 28) else _cifar_cnn(shape, classes)
 
 
-def mlp(shape: tuple[int, ...], classes: int, kind: DataKind = "features") -> nn.Module:
-    """One hidden layer of 64 ReLU units; two layers for the time series, as in the paper, and for CartPole."""
-    widths = (prod(shape), *_HIDDEN.get(kind, (64,)))
-    hidden = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU())]
-    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(widths[-1], classes))
+def mlp(
+    shape: tuple[int, ...], classes: int, kind: DataKind = "features", *, hidden: tuple[PositiveInt, ...] = ()
+) -> nn.Module:
+    """One hidden layer of 64 ReLU units; two for the time series and CartPole; or the widths in `hidden`."""
+    widths = (prod(shape), *(hidden or _HIDDEN.get(kind, (64,))))
+    layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU())]
+    return nn.Sequential(nn.Flatten(), *layers, nn.Linear(widths[-1], classes))
 
 
 def logistic(shape: tuple[int, ...], classes: int) -> nn.Module:
