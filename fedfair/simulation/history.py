@@ -14,8 +14,6 @@ from fedfair.vectors import Floats, Ints, Vector
 _FIRST = ("value", "share", "selected", "score", "standalone", "staleness")
 _TAKEN = {*_FIRST, *TABLE_SCORES, "round", "client", "kind", "size", "noise", "tuned", "online", "gain"}
 _TAKEN |= {"gain_error", "own_rows", "own_score", "own_gain", "own_gain_error", "shapley", "leave_one_out"}
-_TAKEN |= {"contribution", "contribution_error", "contribution_share"}
-_TAKEN |= {"seen", "honest_score", "deviation", "deviation_error"}
 _COUNTS = {"selected": bool, "staleness": int}
 
 

@@ -51,7 +51,7 @@ def test_the_error_of_a_gain_is_that_of_paired_differences():
     changes = after.astype(float) - before
     assert paired(Evaluation(after, {}), Evaluation(before, {})) == pytest.approx((changes.mean(), sem(changes)))
     own = np.arange(500) < 80
-    assert paired(Evaluation(after, {}), Evaluation(before, {}), own * 1.0) == pytest.approx(
+    assert paired(Evaluation(after, {}, weights=own * 1.0), Evaluation(before, {})) == pytest.approx(
         (changes[:80].mean(), sem(changes[:80]))
     )
 

@@ -48,13 +48,15 @@ def test_where_nobody_collaborates_nobody_gains_and_leaving_changes_nothing(seed
     assert undisturbed.clients.standalone.equals(run.clients.standalone)
 
 
-@pytest.mark.parametrize("seed", range(100, 130))
+@pytest.mark.parametrize("seed", range(100, 131))
 def test_a_run_that_is_stopped_twice_equals_an_unbroken_one(seed, contents):
     job, rng = random_job(seed)
     names = sorted(plugins.installed("strategy").keys() - {"central"})
     job["strategy"], events = names[seed % len(names)], []
     if job["strategy"] == "once":
         job.pop("stream", None)
+    if job["strategy"] in ("aequa", "fedrac", "fedsac"):
+        job["model"] = "mlp"
     if job["strategy"] == "bulyan":  # it needs three members, also after one has left
         job["leave"] = ()
     whole = fedfair.run(**job, on_round=events.append)

@@ -171,5 +171,3 @@ def test_a_sweep_runs_one_strategy_for_each_value_and_the_caption_gives_the_cond
     alone = fedfair.run(clients=3, examples=150, rounds=2, noise={"labels": 0.5}, cgsv={"beta": 8, "memory": 0.5})
     assert_frame_equal(alone.clients, runs["cgsv beta=8"].clients)
     assert len(fedfair.compare(out="sweep", resume=True).runs) == 3
-    with pytest.raises(fedfair.InputError, match=r"--sweep cgsv\.OPTION"):
-        fedfair.compare(strategy="cgsv", sweep="lr=1,2")

@@ -38,7 +38,7 @@ def test_every_strategy_copes_with_drop_outs_and_resumes_exactly(name, contents)
         "momentum": 0.5,
         "standalone": False,
         "score_on": "validation",
-    }
+    } | ({"model": "mlp", "mlp": {"hidden": [8]}} if name in ("aequa", "fedrac", "fedsac") else {})
     whole, played = fedfair.run(**SMALL | job), []
     stopped(4, **job)
     fedfair.run(out="out", resume=True, on_round=played.append)
