@@ -12,6 +12,8 @@ from .federation.round import Replace as Replace
 from .federation.round import Round as Round
 from .federation.strategy import Strategy as Strategy
 from .flower.export import export as export
+from .prediction.api import predict as predict
+from .prediction.saved_models import encode as encode
 from .reproduction.api import reproduce as reproduce
 from .reproduction.result import Reproduction as Reproduction
 from .sharing.api import value as value
@@ -22,7 +24,6 @@ from .simulation.contract import check as check
 from .simulation.progress import Progress as Progress
 from .simulation.result import Comparison as Comparison
 from .simulation.result import Run as Run
-from .simulation.saved_models import encode as encode
 from .simulation.tensorboard import TensorBoard as TensorBoard
 from .storage.results import load as load
 from .storage.results import report as report

@@ -20,7 +20,7 @@ from fedfair.config.base import Settings
 from fedfair.config.sources import gather
 from fedfair.errors import InputError, unknown
 
-PluginKind = Literal["strategy", "client", "model", "valuation", "dataset", "partition", "score", "task"]
+PluginKind = Literal["strategy", "client", "model", "valuation", "dataset", "partition", "score", "estimator", "task"]
 Sections = Mapping[str, Mapping[str, Any]]
 FILE_MODULES = "fedfair_plugin_"
 IN_MEMORY = "<python>"
@@ -28,7 +28,7 @@ IN_MEMORY = "<python>"
 _TOLD = ("kind", "vocabulary", "rng", "model", "validate")
 """The parameters that fedfair fills in, for a function that has them."""
 _LISTS = ("strategy", "client", "mix")
-_SINGLE = ("model", "features", "dataset", "valuation", "partition", "score")
+_SINGLE = ("model", "features", "dataset", "valuation", "partition", "score", "estimator")
 _objects: ContextVar[dict[str, object]] = ContextVar("objects")
 
 

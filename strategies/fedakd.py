@@ -6,11 +6,13 @@ import numpy as np
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from fedfair import Add, Client, Decision, Examples, InputError, Round, Settings, Strategy
+from fedfair import Add, Client, Decision, Examples, Round, Settings, Strategy
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Schema
 from fedfair.training.trainer import Fitted
 from fedfair.vectors import Floats, Vector
+
+from .members import refuse_games
 
 
 class Distilling(Client):
@@ -18,8 +20,7 @@ class Distilling(Client):
 
     @classmethod
     def check(cls, schema: Schema, config: RunConfig) -> None:
-        if not schema.classes:
-            raise InputError(f"fedakd distils class probabilities, and {config.dataset} has no classes.")
+        refuse_games("fedakd", schema)
 
     def update(self, model: Vector) -> Vector:
         assert self.companion is not None
@@ -29,7 +30,8 @@ class Distilling(Client):
     def update_companion(self, trained: Vector) -> Vector:
         assert self.companion is not None
         logits = self._logits(trained, rows := self.examples())
-        right = np.flatnonzero(logits.argmax(axis=1) == rows.y)
+        points = self.task.usual_points(logits, rows.y)
+        right = np.flatnonzero(points if self.schema.classes else points >= np.median(points))  # the nearer half
         start = Fitted(self.companion, np.zeros_like(self.start(trained).moments), 0)
         return self._taught(start, rows[right], logits[right], "alpha").model - self.companion
 
@@ -37,12 +39,15 @@ class Distilling(Client):
         return self.trainer.logits(model, rows.x, rows.x)
 
     def _taught(self, start: Fitted, rows: Examples, logits: Floats, weight: str) -> Fitted:
-        labels, teacher = self.trainer.on_device(rows.y), self.trainer.on_device(logits).log_softmax(dim=1)
+        labels, teacher = self.trainer.on_device(rows.y), self.trainer.on_device(logits)
 
         def loss(network: nn.Module, x: Tensor, places: Tensor) -> Tensor:
             outputs = network(x)
-            apart = nn.functional.kl_div(outputs.log_softmax(1), teacher[places], reduction="sum", log_target=True)
-            return self.task.loss(outputs, labels[places]) + float(self.instructions[weight]) * apart / len(x)
+            if self.schema.classes:  # the KL divergence, but for a constant
+                apart = nn.functional.cross_entropy(outputs, teacher[places].softmax(dim=1))
+            else:
+                apart = nn.functional.mse_loss(outputs, teacher[places])
+            return self.task.loss(outputs, labels[places]) + float(self.instructions[weight]) * apart
 
         return self.trainer.fit(start, replace(rows, y=np.arange(len(rows))), loss, self.schedule(), self.rng)
 

@@ -4,6 +4,8 @@ from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 
 from fedfair import Decision, Replace, Round, Strategy
 from fedfair.training.summarising import FeatureSpace
@@ -54,7 +56,7 @@ class Once(Strategy):
             own = self.own_model(summary)
             # The top member is often so by the luck of the validation rows, which flatters its own model too.
             keeps_own = not part or self.score(own) >= scores[rung] + space.error * (scores[rung] >= scores[-1])
-            rewards[member] = Replace((own if keeps_own else rungs[rung]).ravel())
+            rewards[member] = Replace(self.calibrated(own if keeps_own else rungs[rung]).ravel())
             shares.append(0 if keeps_own else widths[rung] / widths[-1])
         reached = [self.score(reward.model) for reward in rewards.values()]
         by_client = partial(spread, members=np.array(members), clients=self.clients)
@@ -95,6 +97,20 @@ class Once(Strategy):
                 part, penalty * (len(kept) - 1), task.targets(self.space.y).sum(axis=0) + 1
             )
         return weights
+
+    def calibrated(self, weights: Floats) -> Floats:
+        """`weights` times the one factor that makes its probabilities fit the validation rows. No decision changes."""
+        space = self.space
+        if not space.task.schema.classes:
+            return weights
+        logits, counted = (space.features @ weights).astype(np.float64), space.task.weights(space.y)
+        known = np.isin(space.y, logits.argmax(axis=1))  # a class that it never chooses says nothing of the factor
+
+        def loss(power: float) -> float:
+            losses = -log_softmax(2**power * logits, axis=1)[np.arange(len(logits)), space.y]
+            return float((losses * known) @ (np.ones(len(logits)) if counted is None else counted))
+
+        return weights * np.float32(2 ** minimize_scalar(loss, bounds=(-6, 6), options={"xatol": 0.02}).x)
 
     def score(self, weights: ArrayLike) -> float:
         """On the validation rows."""

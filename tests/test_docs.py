@@ -40,7 +40,7 @@ def small(monkeypatch):
         )
 
     monkeypatch.setattr(planning, "_plans", shrunk)
-    monkeypatch.setattr("fedfair.data.split._MOST_VALIDATION", 200)
+    monkeypatch.setattr("fedfair.data.holding_out._MOST_VALIDATION", 200)
     shutil.copytree(ROOT / "examples", "examples")
     loans = pd.read_csv(files("fedfair.data.bundled") / "made_up_loans.csv")
     loans = loans.rename(columns={"site": "branch"}).assign(notes="none")

@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from fedfair import __version__
+from fedfair import __version__, plugins
+from fedfair.acquisition.evidence import evidence_for
 from fedfair.acquisition.findings import cautions, kinds_of_rows, outcome_names, ranked_rows
 from fedfair.acquisition.frames import as_source
 from fedfair.acquisition.influence import UNKNOWN
 from fedfair.acquisition.offers import check_pool
-from fedfair.acquisition.outcome import follow, rates_by_group
+from fedfair.acquisition.outcome import every_gap, follow, rates_by_group
 from fedfair.acquisition.problem import Purchase
 from fedfair.acquisition.result import Acquisition
 from fedfair.acquisition.settings import AcquireSettings, AcquisitionMethod
@@ -24,13 +25,17 @@ from fedfair.config.sources import gather
 from fedfair.config.table import GapMetric
 from fedfair.data.balance import balance_note
 from fedfair.data.tables import load_pool, load_table
+from fedfair.data.tables.pool import with_test
+from fedfair.data.tables.spelling import match_column
 from fedfair.errors import InputError
-from fedfair.storage.files import check_unused, new_folder
+from fedfair.metrics.gaps import METRIC_RATES
+from fedfair.storage.files import check_unused, new_folder, write_csv
 from fedfair.storage.results import FORMAT
 
 Data = str | Path | pd.DataFrame | ArrayLike
 
 
+@plugins.holding()
 def acquire(
     data: Data,
     *,
@@ -65,15 +70,20 @@ def acquire(
         "seed": seed,
         "sensitive": names.sensitive,
     }
-    settings = AcquireSettings.parse(gather(None, given | more))
+    settings = AcquireSettings.parse(gather(None, given | plugins.given_settings(None, more)))
     settings = settings.model_copy(update={"drop": settings.drop + names.hidden})
+    if settings.money is not None and not settings.price:
+        raise InputError("--money needs to know what rows cost. Name their column with --price.")
     if settings.budget > 1:
         raise InputError(
             f"The budget is a share of the training rows, so it cannot be {settings.budget:g}. For that many rows, "
             f"give --rows {settings.budget:.0f}"
             + (f"; for {settings.budget:g}%, --budget {settings.budget / 100:g}." if settings.budget <= 100 else ".")
         )
-    table = screened(load_table(source, settings, data_dir=settings.data_dir, screen=False), settings)
+    table = load_table(source, settings, data_dir=settings.data_dir, screen=False)
+    if price := match_column(settings.price or "", table.features.columns):
+        table = table.without([price])
+    table = screened(with_test(table, settings), settings)
     offered = None if pool is None else load_pool(names.pool(pool), table, settings)
     doubts = [] if offered is None else check_pool(offered, table)
     # On one thread, sums come out the same on any number of cores.
@@ -89,13 +99,19 @@ def acquire(
     summary |= {"seconds": round(perf_counter() - started, 3), "versions": _versions()}
     folder = new_folder(folder, f"acquire-{_name(data)}")
     result = Acquisition(folder, summary, curve, ranked_rows(study, purchase), whole)
+    write_csv(folder / "held-out.csv", pd.DataFrame({"row": study.held + 1}))
     result.save()
     return result
 
 
 def _for_whole_table(study: Study, purchase: Purchase) -> pd.DataFrame | None:
     """A model that trains on the held-out rows too needs more bought rows to move as far."""
-    if study.source is study.table or study.settings.method != "inf-acq" or not len(purchase.rows):
+    if (
+        study.source is study.table
+        or study.settings.method != "inf-acq"
+        or not len(purchase.rows)
+        or study.table.test_rows
+    ):
         return None
     whole = on_every_row(study)
     return ranked_rows(whole, whole.purchase())
@@ -103,12 +119,15 @@ def _for_whole_table(study: Study, purchase: Purchase) -> pd.DataFrame | None:
 
 def _measure(study: Study, purchase: Purchase) -> tuple[pd.DataFrame, dict[str, Any]]:
     settings, table = study.settings, study.table
-    curve, before, after = follow(study.problem, purchase, study.held_out, settings.seed)
+    model, evidence = evidence_for(study, purchase)
+    curve, before, after = follow(study.problem, purchase, study.held_out, settings.seed, evidence)
     allowed = list(curve["acquired"])
-    if len(purchase.rows) < study.budget:  # the rest of the budget buys nothing more
+    if len(purchase.rows) < study.budget and settings.money is None:  # the rest of the budget buys nothing more
         curve, allowed = curve.iloc[[*range(len(curve)), -1]].reset_index(drop=True), [*allowed, study.budget]
     curve.insert(0, "budget", np.array(allowed) / len(study.train))
-    groups = rates_by_group(before, after, study.held_out, settings.metric)
+    if settings.price:
+        curve.insert(2, "cost", [study.problem.cost(purchase.rows[:count]) for count in curve["acquired"]])
+    groups = rates_by_group(before, after, study.held_out)
     groups["group"] = [table.group_names[code] for code in groups["group"]]
     notes = [*table.notes, *(() if study.source is table else study.source.notes)]
     if study.problem.is_balanced:
@@ -130,7 +149,12 @@ def _measure(study: Study, purchase: Purchase) -> tuple[pd.DataFrame, dict[str, 
         "before": _records(state)[0],
         "after": _records(state)[-1],
         "change": _records(curve.filter(regex="^(narrowed|lead|accuracy_change)"))[-1],
-        "groups": _records(groups),
+        "groups": _records(groups[groups["rate"].isin(METRIC_RATES[settings.metric])]),
+        "rates": _records(groups),
+        "gaps": _records(every_gap(before, after, study.held_out, table.privileged, settings.seed)),
+        "model": model,
+        "cost": study.problem.cost(purchase.rows) if settings.price else None,
+        "held_out": f"The held-out rows were {table.dependence.words}.",
         "description": kinds_of_rows(study, purchase),
         "cautions": cautions(study, purchase, before, after),
         "notes": notes,

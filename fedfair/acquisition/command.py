@@ -21,8 +21,8 @@ PoolFlag = Annotated[
 @with_flags(
     AcquireSettings,
     {
-        "Acquisition": "method metric budget rows seed",
-        "Table": "label favourable sensitive privileged drop keep rename data_dir",
+        "Acquisition": "method metric budget rows price money estimator seed",
+        "Table": "label favourable sensitive privileged split test names drop keep rename data_dir",
     },
 )
 def acquire(

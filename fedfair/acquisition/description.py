@@ -58,3 +58,8 @@ def _conditions(column: pd.Series, chosen: Bools) -> Iterator[tuple[str, Bools]]
         above, below = ("later", "earlier") if is_date else ("more", "less")
         yield value if cut == highest else f"{value} or {above}", (column >= cut).to_numpy()
         yield value if cut == lowest else f"{value} or {below}", (column <= cut).to_numpy()
+
+
+def stated(column: str, value: str) -> str:
+    """ "sex is female"; but "grade >= 10", as the name of a cut holds its column."""
+    return value if value.startswith(f"{column} ") else f"{column} is {value}"

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from fedfair.acquisition.description import describe
+from fedfair.acquisition.description import describe, stated
 from fedfair.acquisition.influence import UNKNOWN
 from fedfair.acquisition.problem import Purchase
 from fedfair.acquisition.study import Study
 from fedfair.data.tables.spelling import counted, listing
-from fedfair.metrics.gaps import SMALLEST_GROUP, reportable, tally
+from fedfair.metrics.gaps import SMALLEST_GROUP, groups_left_out, reportable, tally
 from fedfair.vectors import Floats, Ints
 
 
@@ -36,8 +36,8 @@ def kinds_of_rows(study: Study, purchase: Purchase) -> list[str]:
     """Sentences on the rows to collect, by group and label."""
     table, pool = study.table, study.problem.pool
     column = table.sensitive[0] if len(table.sensitive) == 1 else "the group"
-    groups = [name if name.startswith(f"{column} ") else f"{column} is {name}" for name in table.group_names]
-    bad, good = (f"{table.label} is {outcome}" for outcome in outcome_names(study))
+    groups = [stated(column, name) for name in table.group_names]
+    bad, good = (stated(table.label, outcome) for outcome in outcome_names(study))
     names = [
         f"{group} and {outcome}"
         for group in ("the group is unknown", *groups)
@@ -74,6 +74,9 @@ def cautions(study: Study, purchase: Purchase, before: Floats, after: Floats) ->
     sizes = np.bincount(held_out.groups[held_out.groups >= 0], minlength=len(table.group_names))
     if small := [f"{name} ({n})" for name, n in zip(table.group_names, sizes, strict=True) if n < SMALLEST_GROUP]:
         notes.append(f"Under {SMALLEST_GROUP} held-out rows are in {listing(small)}: too few for a rate.")
+    cells = tally(before, held_out.labels == 1, held_out.groups)
+    named = groups_left_out(cells, table.group_names, table.privileged, study.settings.metric)
+    notes += named if study.settings.metric != "demographic-parity" else []  # there, just the small groups above
     if table.privileged is None and (measured := int((sizes >= SMALLEST_GROUP).sum())) > 2:
         notes.append(
             f"The widest gap among {measured} groups is above zero even by chance, and its interval does not "

@@ -93,8 +93,8 @@ def best_first(falls: Floats) -> Ints:
     return np.argsort(-falls, kind="stable")
 
 
-def next_batch(falls: Floats, free: Bools, wanted: float, most: int) -> Ints:
-    """The fewest `free` rows that together lower the gap by `wanted`, best first, and at most `most`."""
+def next_batch(falls: Floats, free: Bools, wanted: float, most: int, prices: Floats | float = 1) -> Ints:
+    """The fewest `free` rows that together lower the gap by `wanted`, best for their price first; at most `most`."""
     helpful = np.flatnonzero(free & (falls > 0))
-    ranked = helpful[best_first(falls[helpful])[:most]]
+    ranked = helpful[best_first((falls / np.maximum(prices, 1e-12))[helpful])[:most]]
     return ranked[: np.searchsorted(np.cumsum(falls[ranked]), wanted) + 1]

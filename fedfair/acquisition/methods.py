@@ -25,11 +25,14 @@ def inf_acq(problem: Problem, budget: int, tolerance: float = 0.01) -> Purchase:
     model, aim = problem.model, _first_aim(problem, SHARP)
     rows, worth = np.zeros(0, dtype=np.intp), np.zeros((3, 0))
     free = np.ones(len(problem.pool.labels), dtype=bool)
+    prices = 1.0 if problem.prices is None else problem.prices
     largest = ceil(_LARGEST_BATCH * len(problem.train.labels))
     narrowest, kept, idle, crossed = aim.size, 0, 0, False
     while aim.size > tolerance and not crossed and len(rows) < budget and idle < _PATIENCE:
         appraisal = problem.appraise(problem.influence(model, aim))
-        batch = next_batch(appraisal.falls, free, _STRIDE * aim.size, min(largest, budget - len(rows)))
+        free &= prices <= problem.money - problem.cost(rows) + 1e-9
+        batch = next_batch(appraisal.falls, free, _STRIDE * aim.size, min(largest, budget - len(rows)), prices)
+        batch = problem.affordable(batch, problem.cost(rows))
         if not len(batch):
             break
         free[batch] = False
@@ -42,7 +45,7 @@ def inf_acq(problem: Problem, budget: int, tolerance: float = 0.01) -> Purchase:
         idle += 1
         if aim.size < narrowest:
             narrowest, kept, idle = aim.size, len(rows), 0
-    stop: Stop = "closed" if crossed or narrowest <= tolerance else _why_spent(problem, kept, budget)
+    stop: Stop = "closed" if crossed or narrowest <= tolerance else _why_spent(problem, rows[:kept], budget)
     return Purchase(rows[:kept], Appraisal(*worth[:, :kept]), stop)
 
 
@@ -81,8 +84,8 @@ def retrained_falls(problem: Problem, rows: Ints) -> Floats:
 
 def at_random(problem: Problem, budget: int, seed: int) -> Purchase:
     """Draw uniformly, without replacement."""
-    rows = generator(seed, "random acquisition").permutation(len(problem.pool.labels))[:budget]
-    return _whatever_the_label(problem, rows, _why_spent(problem, len(rows), budget))
+    rows = problem.affordable(generator(seed, "random acquisition").permutation(len(problem.pool.labels))[:budget])
+    return _whatever_the_label(problem, rows, _why_spent(problem, rows, budget))
 
 
 def deepdiver(problem: Problem, budget: int, train: Ints, pool: Ints, threshold: int, seed: int) -> Purchase:
@@ -90,7 +93,8 @@ def deepdiver(problem: Problem, budget: int, train: Ints, pool: Ints, threshold:
     patterns = uncovered_patterns(train, threshold)
     deficits = {pattern: threshold - count for pattern, count in patterns.items()}
     rows, covered = fill_deficits(deficits, pool, budget, generator(seed, "deepdiver ties"))
-    stop: Stop = "covered" if covered else _why_spent(problem, len(rows), budget)
+    covered, rows = covered and problem.cost(rows) <= problem.money, problem.affordable(rows)
+    stop: Stop = "covered" if covered else _why_spent(problem, rows, budget)
     return _whatever_the_label(problem, rows, stop)
 
 
@@ -106,8 +110,9 @@ def _first_aim(problem: Problem, sharpness: float = 1.0) -> Aim:
 
 def _in_order(problem: Problem, budget: int, by_label: Floats) -> Purchase:
     appraisal = problem.appraise(by_label)
-    rows = best_first(appraisal.falls)[:budget]
-    return Purchase(rows, appraisal.take(rows), _why_spent(problem, len(rows), budget))
+    prices = 1 if problem.prices is None else np.maximum(problem.prices, 1e-12)
+    rows = problem.affordable(best_first(appraisal.falls / prices)[:budget])
+    return Purchase(rows, appraisal.take(rows), _why_spent(problem, rows, budget))
 
 
 def _whatever_the_label(problem: Problem, rows: Ints, stop: Stop) -> Purchase:
@@ -119,7 +124,9 @@ def _whatever_the_label(problem: Problem, rows: Ints, stop: Stop) -> Purchase:
     return Purchase(rows, Appraisal(falls, chances, np.ones(len(rows))), stop)
 
 
-def _why_spent(problem: Problem, taken: int, budget: int) -> Stop:
-    if taken == budget:
+def _why_spent(problem: Problem, taken: Ints, budget: int) -> Stop:
+    if problem.prices is not None and problem.money - problem.cost(taken) < problem.prices.max():
+        return "money"
+    if len(taken) == budget:
         return "budget"
-    return "pool-empty" if taken == len(problem.pool.labels) else "no-row-helps"
+    return "pool-empty" if len(taken) == len(problem.pool.labels) else "no-row-helps"

@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from fedfair.acquisition.settings import AcquireSettings
 from fedfair.data.tables import Table
+from fedfair.data.tables.columns import missing_markers
+from fedfair.data.tables.files import read_frame
+from fedfair.data.tables.numbers import read_numbers
 from fedfair.data.tables.scales import SURELY_ANOTHER_UNIT, ratio_if_apart
-from fedfair.data.tables.spelling import counted, listing, match_column
+from fedfair.data.tables.spelling import counted, find_column, listing, match_column
 from fedfair.errors import InputError
-from fedfair.vectors import Ints
+from fedfair.vectors import Floats, Ints
 
 _MOST_UNKNOWN = 0.05
 
@@ -40,3 +44,13 @@ def check_pool(pool: Table, table: Table) -> list[str]:
                 raise InputError(f"{fault}. Convert it to the table's unit, or --drop it.")
             cautions.append(f"{fault}. If their units differ, convert it, or the list is wrong.")
     return cautions
+
+
+def read_prices(offers: Table, settings: AcquireSettings) -> Floats:
+    """The column `price`, which must be filled."""
+    cells = offers.frame[[find_column(settings.price or "", offers.frame.columns, "price")]]
+    rows = read_frame(cells, "the offers", settings, [], [])
+    prices = read_numbers(rows, str(cells.columns[0]), missing_markers(settings)).values
+    if len(prices) < len(cells) or not (prices >= 0).all():
+        raise InputError(f"Some row has no {cells.columns[0]}, or one below 0. Give every row on offer a price.")
+    return prices

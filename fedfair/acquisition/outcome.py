@@ -1,5 +1,6 @@
 """What a purchase buys, measured on held-out rows that no method has seen."""
 
+from collections.abc import Callable
 from math import nan
 
 import numpy as np
@@ -24,17 +25,17 @@ def stratified_hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> 
     return np.sort(ordered[~held]), np.sort(ordered[held])
 
 
-def follow(problem: Problem, purchase: Purchase, held_out: Rows, seed: int) -> tuple[pd.DataFrame, Floats, Floats]:
+def follow(
+    problem: Problem, purchase: Purchase, held_out: Rows, seed: int, chances: Callable[[int], Floats]
+) -> tuple[pd.DataFrame, Floats, Floats]:
     """The figures at evenly spaced points of `purchase`, and the held-out decisions before and after it."""
-    model = problem.model
-    before = decisions(model.probabilities(held_out.features))
     points = []
+    before: Floats = np.empty(0)
     for count in np.unique(np.linspace(0, len(purchase.rows), _STEPS + 1).round().astype(int)):
-        if count:
-            model = problem.refit(purchase.rows[:count], purchase.appraisal.take(np.arange(count)), model)
-        probabilities = model.probabilities(held_out.features)
+        probabilities = chances(count)
         soft_gap = gap(probabilities, held_out.labels == 1, held_out.groups, problem.privileged, problem.metric)
         after = decisions(probabilities)
+        before = before if count else after
         figures = compare(
             before, after, held_out, problem.privileged, problem.metric, seed, balanced=problem.is_balanced
         )
@@ -70,7 +71,17 @@ def compare(
     )
 
 
-def rates_by_group(before: Floats, after: Floats, rows: Rows, metric: str) -> pd.DataFrame:
+def every_gap(before: Floats, after: Floats, rows: Rows, privileged: int | None, seed: int) -> pd.DataFrame:
+    """One row for each of the four gaps: before, after, and how much narrower it is, with its 95% interval."""
+    lines = []
+    for metric in METRIC_RATES:
+        first, last = (compare(before, each, rows, privileged, metric, seed) for each in (before, after))
+        narrowed = {key: value for key, value in last.items() if key.startswith("narrowed")}
+        lines.append({"metric": metric, "before": first["gap"], "after": last["gap"], **narrowed})
+    return pd.DataFrame(lines)
+
+
+def rates_by_group(before: Floats, after: Floats, rows: Rows) -> pd.DataFrame:
     """Each group's rates before and after, with the held-out rows behind them. `group` is a code."""
     first, last = (tally(decided, rows.labels == 1, rows.groups) for decided in (before, after))
     tables = [
@@ -83,7 +94,7 @@ def rates_by_group(before: Floats, after: Floats, rows: Rows, metric: str) -> pd
                 "after": _shown_rates(last, rate),
             }
         )
-        for rate in METRIC_RATES[metric]
+        for rate in dict.fromkeys(rate for rates in METRIC_RATES.values() for rate in rates)
     ]
     return pd.concat(tables, ignore_index=True)
 

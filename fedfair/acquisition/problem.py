@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from fedfair.acquisition.influence import Aim, Appraisal, appraise, falls_by_lab
 from fedfair.acquisition.logistic import Logistic, WeightedRows, fit
 from fedfair.vectors import Floats, Ints
 
-Stop = Literal["closed", "budget", "no-row-helps", "pool-empty", "covered"]
+Stop = Literal["closed", "budget", "money", "no-row-helps", "pool-empty", "covered"]
 
 
 class Rows(NamedTuple):
@@ -41,6 +42,17 @@ class Problem:
     l2: float = 1.0
     class_weights: tuple[float, float] = (1.0, 1.0)
     """How much a row of each label counts in training."""
+    prices: Floats | None = None
+    """What each row of the pool costs, if not all alike."""
+    money: float = inf
+
+    def cost(self, rows: Ints) -> float:
+        """What these rows of the pool cost together."""
+        return 0.0 if self.prices is None else float(self.prices[rows].sum())
+
+    def affordable(self, rows: Ints, spent: float = 0) -> Ints:
+        """The first of `rows`, for as long as the money lasts."""
+        return rows if self.prices is None else rows[spent + self.prices[rows].cumsum() <= self.money + 1e-9]
 
     @property
     def is_balanced(self) -> bool:

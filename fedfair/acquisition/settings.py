@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from fedfair.config.table import Budget, GapMetric, TableSettings, Texts
+from fedfair.config.table import Budget, GapMetric, TableSettings, Text, Texts
 
 AcquisitionMethod = Literal["inf-acq", "one-shot", "random", "deepdiver", "retrain"]
 
@@ -21,6 +21,12 @@ class AcquireSettings(TableSettings):
     """The most rows to acquire, as a share of the training rows: 0.1, the default, or 10%."""
     rows: PositiveInt | None = None
     """The most rows to acquire, as a count, in place of the budget."""
+    price: Text = None
+    """The column of each row's price, in the pool or, without one, in the table. The model does not see it."""
+    money: NonNegativeFloat | None = None
+    """The most to spend, in place of the budget in rows. Rows are ranked by their effect for their price."""
+    estimator: str = ""
+    """A scikit-learn classifier to measure the result with, as file.py:name; by default the logistic model."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the split, the bootstrap and any random choice."""
     data_dir: Path | None = None

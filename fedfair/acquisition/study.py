@@ -1,22 +1,24 @@
 """From a table and its settings to a problem, and from the problem to a purchase."""
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, inf
 
 import numpy as np
 import pandas as pd
 
 from fedfair.acquisition import methods
 from fedfair.acquisition.influence import UNKNOWN
-from fedfair.acquisition.offers import distinct_offers
+from fedfair.acquisition.offers import distinct_offers, read_prices
 from fedfair.acquisition.outcome import stratified_hold_out
 from fedfair.acquisition.problem import Problem, Purchase, Rows
 from fedfair.acquisition.settings import AcquireSettings
 from fedfair.data.balance import class_weights, is_lopsided
+from fedfair.data.holding_out import in_turn, take
 from fedfair.data.tables import Table
-from fedfair.data.tables.leaks import without_leaks
+from fedfair.data.tables.checks import without_leaks
 from fedfair.data.tables.spelling import find_columns, listing
 from fedfair.errors import InputError
+from fedfair.randomness import generator
 from fedfair.vectors import Ints
 
 FEWEST_ROWS = 10
@@ -44,7 +46,14 @@ class Study:
     @property
     def budget(self) -> int:
         """The most rows to acquire."""
+        if self.settings.money is not None and "budget" not in self.settings.model_fields_set:
+            return self.settings.rows or len(self.candidates)
         return self.settings.rows or int(self.settings.budget * len(self.train) + 1e-9)
+
+    @property
+    def held(self) -> Ints:
+        """The rows of the table that are held out."""
+        return np.setdiff1d(np.arange(len(self.table.labels)), self.train)
 
     @property
     def coverage(self) -> int:
@@ -77,14 +86,13 @@ class Study:
 
 def screened(table: Table, settings: AcquireSettings) -> Table:
     """`table` without the features that give the label away in the rows that will be trained on."""
-    train, _ = stratified_hold_out(*_labels_and_groups(table), settings.held_out, settings.seed)
-    return without_leaks(table, train)
+    return without_leaks(table, _divided(table, settings)[0])
 
 
 def prepare(table: Table, pool: Table | None, settings: AcquireSettings) -> Study:
     """Hold out some of `table`, and encode everything by the rest. With no pool, rows may be copied."""
     labels, groups = _labels_and_groups(table)
-    train, held = stratified_hold_out(labels, groups, settings.held_out, settings.seed)
+    train, held = _divided(table, settings)
     if len(labels) < FEWEST_ROWS or not len(held) or len(np.unique(labels[train])) < 2:
         raise InputError(
             f"The table has {labels.sum():,} favourable and {(1 - labels).sum():,} other rows: too few to "
@@ -108,14 +116,28 @@ def prepare(table: Table, pool: Table | None, settings: AcquireSettings) -> Stud
     balance = is_lopsided(training.labels) if settings.balance is None else settings.balance
     other, favourable = class_weights(training.labels, 2) if balance else (1.0, 1.0)
     problem = Problem(training, offered, table.privileged, settings.metric, settings.l2, (other, favourable))
+    if settings.price:
+        money = inf if settings.money is None else settings.money
+        problem = replace(problem, prices=read_prices(pool or table, settings)[candidates], money=money)
     return Study(settings, table, train, pool or table, candidates, problem, held_out)
 
 
 def on_every_row(study: Study) -> Study:
     """`study` with its held-out rows put back, as when the user trains. Its purchase cannot be measured."""
     train = Rows._make(map(np.concatenate, zip(study.problem.train, study.held_out, strict=True)))
-    held = np.setdiff1d(np.arange(len(study.table.labels)), study.train)
-    return replace(study, train=np.append(study.train, held), problem=replace(study.problem, train=train))
+    return replace(study, train=np.append(study.train, study.held), problem=replace(study.problem, train=train))
+
+
+def _divided(table: Table, settings: AcquireSettings) -> tuple[Ints, Ints]:
+    """The training rows, and the held-out ones."""
+    (labels, groups), (people, times, _) = _labels_and_groups(table), table.dependence
+    if own := table.test_rows and len(labels) - table.test_rows:
+        return np.arange(own), np.arange(own, len(labels))
+    if people is None and times is None:
+        return stratified_hold_out(labels, groups, settings.held_out, settings.seed)
+    rows = in_turn(len(labels), table.dependence, generator(settings.seed, "held-out rows"))
+    held, train = take(rows, settings.held_out, people=people)
+    return np.sort(train), np.sort(held)
 
 
 def _labels_and_groups(table: Table) -> tuple[Ints, Ints]:

@@ -11,6 +11,7 @@ from fedfair.acquisition.command import acquire
 from fedfair.cli.browse import list_choices, report
 from fedfair.cli.streams import Forgiving
 from fedfair.errors import InputError, RunError
+from fedfair.prediction.command import predict
 from fedfair.reproduction.command import reproduce
 from fedfair.sharing.command import value
 from fedfair.simulation.command import compare, export, run
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(compare)
 app.command()(value)
+app.command()(predict)
 app.command()(export)
 app.command()(acquire)
 app.command()(reproduce)

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from fedfair.config.run import RunConfig
 
-DataKind = Literal["digits", "pictures", "scans", "features", "text", "load", "order-book", "control", "frames"]
-"""Grey 28×28 images; other images; MedMNIST; rows of numbers, tables included; sentences; the two time series;
-and games whose states are rows of numbers, or screens."""
+DataKind = Literal[
+    "digits", "pictures", "scans", "features", "numbers", "text", "load", "order-book", "control", "frames"
+]
+"""Grey 28×28 images; other images; MedMNIST; rows of numbers, tables included; those with a number to predict;
+sentences; the two time series; and games whose states are rows of numbers, or screens."""
 
 FROM_THE_DATA = "model partition clients examples rounds batch_size optimizer lr eval_every folds balance"
 """The settings whose defaults differ between data sets."""
@@ -18,6 +20,7 @@ _BY_KIND: dict[DataKind, dict[str, Any]] = {
     "pictures": {"model": "cnn", "rounds": 60, "batch_size": 64},
     "scans": {"model": "cnn", "rounds": 20, "clients": 5, "examples": 10_000, "optimizer": "adam", "batch_size": 16},
     "features": {"model": "logistic", "rounds": 30},
+    "numbers": {"model": "logistic", "rounds": 30, "optimizer": "adam"},
     "text": {"model": "cnn", "rounds": 10, "clients": 5, "examples": 8_000, "optimizer": "adam", "batch_size": 128},
     "load": {"model": "mlp", "rounds": 30, "batch_size": 64, "optimizer": "adam"},
     "order-book": {"model": "mlp", "rounds": 30, "batch_size": 64, "optimizer": "adam"},
@@ -39,6 +42,8 @@ _BY_MODEL: dict[tuple[DataKind, str], dict[str, Any]] = {
     ("pictures", "logistic"): {"lr": 0.003},
     ("features", "mlp"): {"lr": 0.1},
     ("features", "logistic"): {"lr": 0.1},
+    ("numbers", "mlp"): {"lr": 0.003},
+    ("numbers", "logistic"): {"lr": 0.01},
     ("text", "cnn"): {"lr": 0.002},
     ("text", "mlp"): {"lr": 0.001},
     ("text", "logistic"): {"lr": 0.01},

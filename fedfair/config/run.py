@@ -76,6 +76,8 @@ class RunConfig(TableSettings):
     """The concentration of the dirichlet partition; smaller is more uneven."""
     model: str = "mlp"
     """cnn, mlp, logistic, or file.py:factory."""
+    scale: bool | None = None
+    """Standardise your own arrays; by default yes, unless your own model seems to expect them as they are."""
     features: str = ""
     """A frozen network for the summary game, as file.py:factory; by default random features that suit the model."""
     clients: int = Field(10, ge=1, le=MOST_CLIENTS)
@@ -120,6 +122,8 @@ class RunConfig(TableSettings):
     """Also value each client's rows by the summary game, for up to 100 clients."""
     tune: bool = True
     """Also score each final model after one more pass over its client's own data."""
+    final: bool = False
+    """Repeat the run on all rows, the held-out ones too, and save those models in final/."""
     leave: Texts = ()
     """Members, by name or number, or all: the run is repeated without each, to show what the others would lose."""
     participation: float = Field(1.0, gt=0, le=1)

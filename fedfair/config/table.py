@@ -1,5 +1,6 @@
 """What a user says about a table: which column means what, and the answers to its ambiguities."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -54,12 +55,20 @@ class TableSettings(Settings):
 
     label: Text = None
     """The column to predict. A named table knows its own."""
+    task: Literal["auto", "classes", "regression"] = "auto"
+    """Whether the label names classes or is a number to predict; auto takes a measurement for a number."""
     favourable: Text = None
-    """The label's good outcome, or a threshold such as ">=50". By default yes or 1, unless that is adverse."""
+    """The label's good outcomes, or a cut such as ">=50" or 10-20. By default yes or 1, unless that is adverse."""
     sensitive: Texts = ()
     """The columns whose groups should be treated alike. Several make their intersections."""
     privileged: Texts = ()
-    """The privileged value of each sensitive column, or a threshold such as ">=45"."""
+    """The privileged value of each sensitive column, or a cut such as ">=45" or 25-60; for one, several values."""
+    split: str = Field(default="auto", pattern="^(auto|random|(group|time):.+)$")
+    """How test rows are chosen: random, group:COLUMN or time:COLUMN; auto looks for ids that repeat, and dates."""
+    test: Path | None = None
+    """A file of rows to test on, in place of rows that are held out."""
+    names: Texts = ()
+    """The columns' names, for files that have none."""
     drop: Texts = ()
     """Columns that the model must not see."""
     keep: Texts = ()
@@ -67,7 +76,7 @@ class TableSettings(Settings):
     rename: Annotated[Texts, AfterValidator(_checked_renames)] = ()
     """OLD=NEW for each column that some file calls by another name, such as Gender=sex."""
     categories: Texts = ()
-    """Columns to read as categories, even if they look like numbers or ids."""
+    """Columns to read as categories, even if they look like numbers or ids. Short codes keep their letter case."""
     numbers: Texts = ()
     """Columns to read as numbers, even if they look like ids. Their other cells count as missing."""
     missing: Texts = ()

@@ -10,13 +10,17 @@ from fedfair import plugins
 from fedfair.config.run import RunConfig
 from fedfair.config.table import TableSettings
 from fedfair.data import tables
-from fedfair.data.arrays import read_npz
+from fedfair.data.arrays import FormFor, Named, Reading, arrays_in, from_sites, usual_form
 from fedfair.data.dataset import Dataset, Encoding, Schema
 from fedfair.data.datasets import images, medmnist, series, text
 from fedfair.data.datasets.download import data_folder
-from fedfair.data.objects import from_object
+from fedfair.data.datasets.tables import NAMED as NAMED_TABLES
+from fedfair.data.objects import by_site, named_arrays
+from fedfair.data.pictures import picture_files, read_pictures
+from fedfair.data.tables.checks import without_leaks
 from fedfair.data.tables.codebook import Codebook
-from fedfair.data.tables.leaks import without_leaks
+from fedfair.data.tables.loading import TableSource
+from fedfair.data.tables.pool import with_test
 from fedfair.errors import InputError, described, unknown
 from fedfair.vectors import Ints
 
@@ -31,30 +35,42 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
     "hft": series.hft,
 }
 NAMED = {name: read.__doc__ or "" for name, read in _READERS.items()}
-NAMED |= medmnist.NAMED | tables.NAMED
+NAMED |= medmnist.NAMED | NAMED_TABLES
 _READERS |= {name: partial(medmnist.read, name) for name in medmnist.NAMED}
 
 
-def load_dataset(config: RunConfig, site_column: str | None = None) -> Dataset:
+def load_dataset(config: RunConfig, site_column: str | None = None, form_for: FormFor = usual_form) -> Dataset:
     """Read the data set that `config` names."""
-    source = config.dataset
-    if plugins.is_plugin("dataset", source):
-        found = _provided(config)
-        if isinstance(found, pd.DataFrame):
-            return _from_table(found, config, site_column)
+    source, reading = config.dataset, Reading(config.task, config.missing, form_for)
+    if source in _READERS:
         _check_no_table_settings(config)
-        return found if isinstance(found, Dataset) else from_object(found, plugins.short_name(source))
-    if source not in NAMED:
-        path = Path(source).expanduser()
-        if not path.exists():
-            if path.suffix or len(path.parts) > 1:
-                raise InputError(f"There is no file or folder {source}. Check the path given as --dataset.")
-            raise unknown("data set", source, [*NAMED, *plugins.installed("dataset")])
-        source = str(path)
-    if source not in _READERS and not source.lower().endswith(".npz"):
-        return _from_table(source, config, site_column)
-    _check_no_table_settings(config)
-    return _READERS[source](data_folder(config.data_dir)) if source in _READERS else read_npz(Path(source))
+        return _READERS[source](data_folder(config.data_dir))
+    if plugins.is_plugin("dataset", source):
+        if isinstance(found := _provided(config), Dataset):
+            _check_no_table_settings(config)
+            return found
+        sites = by_site(found, plugins.short_name(source))
+        if all(isinstance(each, pd.DataFrame) for each in sites.values()):
+            return _from_table(found if isinstance(found, pd.DataFrame) else sites, config, site_column)
+        arrays = {name: named_arrays(each, name) for name, each in sites.items()}
+    elif source in NAMED or not (arrays := _array_files(source, config)):
+        return _from_table(source if source in NAMED else str(Path(source).expanduser()), config, site_column)
+    _check_no_table_settings(config, but=("task", "missing"))
+    return from_sites(arrays, reading)
+
+
+def _array_files(source: str, config: RunConfig) -> dict[str, Named]:
+    """The arrays of each site, if `source` is an .npz file, a folder of those, or a folder of pictures."""
+    if not (path := Path(source).expanduser()).exists():
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"There is no file or folder {source}. Check the path given as --dataset.")
+        raise unknown("data set", source, [*NAMED, *plugins.installed("dataset")])
+    if not path.is_dir():
+        return {source: arrays_in(path)} if path.suffix.lower() == ".npz" else {}
+    if config.label:
+        return {}
+    archives = {file.stem: arrays_in(file) for file in sorted(path.glob("[!.]*.[nN][pP][zZ]"))}
+    return archives or (read_pictures(path, files) if (files := picture_files(path)) else {})
 
 
 def _provided(config: RunConfig) -> object:
@@ -70,14 +86,15 @@ def _provided(config: RunConfig) -> object:
         raise InputError(f"The data set {plugins.short_name(config.dataset)} failed: {described(error)}.") from error
 
 
-def _check_no_table_settings(config: RunConfig) -> None:
+def _check_no_table_settings(config: RunConfig, but: tuple[str, ...] = ()) -> None:
     for name, field in TableSettings.model_fields.items():
-        if getattr(config, name) != field.default:
+        if getattr(config, name) != field.default and name not in but:
             raise InputError(f"The setting {name} is for tables, and {config.dataset} is not one. Leave it out.")
 
 
-def _from_table(source: str | pd.DataFrame, config: RunConfig, site_column: str | None) -> Dataset:
+def _from_table(source: TableSource, config: RunConfig, site_column: str | None) -> Dataset:
     table = tables.load_table(source, config, data_dir=config.data_dir, site_column=site_column, screen=False)
+    table = with_test(table, config, site_column)
     if table.groups is not None and table.favourable is None:
         raise InputError(
             "A gap between groups needs to know the good outcome. "
@@ -95,13 +112,16 @@ def _from_table(source: str | pd.DataFrame, config: RunConfig, site_column: str 
             cautions=screened.cautions,
         )
 
+    task = "classes" if table.classes else "regression"
     return Dataset(
-        kind="features",
-        schema=Schema(table.classes, table.group_names, table.favourable, table.privileged),
+        kind="features" if table.classes else "numbers",
+        schema=Schema(table.classes, table.group_names, table.favourable, table.privileged, task=task),
         labels=table.labels,
         fit_encoding=fit_encoding,
         groups=table.groups,
         sites=table.sites,
         site_names=table.site_names,
-        further_scores=True,
+        further_scores=bool(table.classes),
+        dependence=table.dependence,
+        test_rows=table.test_rows,
     )

@@ -9,8 +9,8 @@ from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
 from fedfair.data.balance import is_lopsided
 from fedfair.data.dataset import Dataset
+from fedfair.data.holding_out import hold_out
 from fedfair.data.partitions import BY_SIZE, CASES, PARTITIONS
-from fedfair.data.split import hold_out
 from fedfair.errors import InputError
 
 _FOLDS = 5
@@ -46,11 +46,11 @@ def _usual_folds(config: RunConfig, dataset: Dataset) -> int:
     sites = dataset.sites
     by_site = config.with_defaults({"partition": "files"}).partition not in PARTITIONS
     has_test = dataset.test_rows or dataset.in_time_order or config.stream.slices or config.score_on != "test"
-    if sites is not None and sites.min() >= 0 and by_site and not has_test:
+    if sites is not None and sites.min() >= 0 and by_site and not has_test and dataset.dependence.times is None:
         return _FOLDS if np.bincount(sites).min() < _SMALL_SITE and len(sites) <= _MOST_FOLDED_ROWS else 1
     if config.folds > 1:
         raise InputError(
-            "folds is for data that is divided by site, is no stream, and has no test set of its own, scored on test. "
+            "folds is for data that is divided by site, is no stream, and has neither dates nor a test set of its own. "
             "Leave it out, and use --seeds."
         )
     return 1

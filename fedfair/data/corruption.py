@@ -49,8 +49,8 @@ def _changed(data: Examples, kind: str, rows: Ints, schema: Schema, rng: np.rand
         y[rows] = rng.integers(classes, size=len(rows)) if classes else rng.standard_normal(len(rows))
         return replace(data, y=y)
     x, shape = data.x.copy(), (len(rows), *data.x.shape[1:])
-    if schema.vocabulary:
-        x[rows] = _garbled(x[rows], kind, schema.vocabulary, rng)
+    if words := schema.vocabulary or schema.tokens:
+        x[rows] = _garbled(x[rows], kind, words, rng)
     elif kind == "features":
         x[rows] += _FEATURE_SIGMA * rng.standard_normal(shape, dtype=np.float32)
     else:

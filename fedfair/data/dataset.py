@@ -1,14 +1,14 @@
 """The shapes that data takes: a data set as read, and examples ready for a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedfair.config.recipes import DataKind
-from fedfair.vectors import Ints
+from fedfair.vectors import Bools, Floats, Ints
 
 Inputs = NDArray[Any]
 """float32, with images as channels × height × width; for text, rows of word numbers."""
@@ -18,6 +18,21 @@ FEWEST_PEOPLE = 5
 """No reported figure describes fewer rows, as it could give one of them away."""
 PADDING, UNKNOWN, FIRST_WORD = range(3)
 """The word numbers with a fixed meaning. Padding comes only after a sentence."""
+
+
+def has_label(labels: Labels) -> Bools:
+    """Where the label is known: a class that is not is -1, and a number NaN."""
+    return ~np.isnan(labels) if labels.dtype.kind == "f" else labels >= 0
+
+
+def is_measured(labels: Floats) -> bool:
+    """Whether numeric labels measure something. Classes are few, or are numbered from 0 or 1 and all are common."""
+    distinct, counts = np.unique_counts(labels)
+    counts_classes = distinct.min(initial=0) >= 0 and distinct.max(initial=0) <= len(distinct)
+    is_uneven = counts.max(initial=0) > 10 * counts.min(initial=len(labels)) and not (
+        counts_classes and counts.min() >= 5
+    )
+    return len(distinct) > 10 and bool((labels % 1).any() or is_uneven or len(distinct) * 5 > len(labels))
 
 
 @dataclass(frozen=True)
@@ -64,13 +79,26 @@ class Schema:
     class_weights: tuple[float, ...] = ()
     """Where classes count equally: the weight of one training example of each."""
     task: str = "classes"
-    """What is learned: classes, regression or rl."""
+    """What is learned: classes, regression, forecast or rl."""
+    tokens: int = 0
+    """Where a user's inputs are ids for an embedding: how many ids there are."""
     game: str = ""
     """The name of the game, where clients play and hold no rows."""
+
+    @classmethod
+    def of_inputs(cls, inputs: Mapping[str, Any]) -> Self:
+        """As much of it as a run's inputs.json tells."""
+        told = {key: inputs[key] for key in ("label_mean", "label_spread", "tokens") if key in inputs}
+        classes, weights = tuple(inputs["classes"]), tuple(inputs.get("class_weights", ()))
+        return cls(classes, class_weights=weights, task="classes" if classes else "regression", **told)
 
     @property
     def has_rows(self) -> bool:
         return not self.game
+
+    def targets(self, labels: Labels) -> Labels:
+        """`labels` as a model is trained on them."""
+        return labels if self.classes else ((labels - self.label_mean) / self.label_spread).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -81,10 +109,28 @@ class Encoding:
     description: dict[str, Any]
     schema: Schema | None = None
     """The data set's schema, if the fit adds to it."""
-    labels: Callable[[Labels], Labels] = np.asarray
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     """What may be wrong with the data, which a reader must see before any result."""
+
+
+class Dependence(NamedTuple):
+    """What ties a table's rows together, and so decides which are held out."""
+
+    people: Ints | None = None
+    """Rows with the same code stay on one side."""
+    times: Floats | None = None
+    """The latest rows are held out."""
+    words: str = "drawn at random"
+    """How a report ends the sentence "The test rows were"."""
+
+    def of(self, rows: Ints) -> "Dependence":
+        """That of some of the rows."""
+        people, times, words = self
+        return Dependence(None if people is None else people[rows], None if times is None else times[rows], words)
+
+
+INDEPENDENT = Dependence()
 
 
 @dataclass(frozen=True)
@@ -105,4 +151,5 @@ class Dataset:
     further_scores: bool = False
     """Whether accuracy hides so much that AUC and balanced accuracy are reported too."""
     in_time_order: bool = False
+    dependence: Dependence = INDEPENDENT
     notes: tuple[str, ...] = ()

@@ -53,7 +53,8 @@ def without_repeats(dataset: Dataset) -> tuple[Dataset, Ints]:
     identifying = are_identifying(x, prints := fingerprints(Examples(x, dataset.labels, everyone)))
     counts = np.ones(len(everyone), dtype=bool)
     for site in range(len(dataset.site_names)):
-        counts[dataset.sites == site] = first_copies(prints[dataset.sites == site], identifying)
+        own = (dataset.sites == site) & (everyone < len(everyone) - dataset.test_rows)
+        counts[own] = first_copies(prints[own], identifying)
     kept = everyone[counts]
 
     def fit_encoding(rows: Ints) -> Encoding:
@@ -61,9 +62,9 @@ def without_repeats(dataset: Dataset) -> tuple[Dataset, Ints]:
         return replace(encoding, inputs=lambda wanted: encoding.inputs(kept[wanted]))
 
     groups = None if dataset.groups is None else dataset.groups[kept]
-    smaller = replace(
-        dataset, labels=dataset.labels[kept], groups=groups, sites=dataset.sites[kept], fit_encoding=fit_encoding
-    )
+    own_rows = kept[: len(kept) - dataset.test_rows]
+    smaller = replace(dataset, labels=dataset.labels[kept], groups=groups, sites=dataset.sites[kept])
+    smaller = replace(smaller, fit_encoding=fit_encoding, dependence=dataset.dependence.of(own_rows))
     return smaller, np.bincount(dataset.sites[~counts], minlength=len(dataset.site_names))
 
 

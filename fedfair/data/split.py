@@ -11,15 +11,12 @@ from fedfair.config.recipes import DataKind
 from fedfair.config.run import RunConfig
 from fedfair.data.balance import balance_note, class_weights
 from fedfair.data.corruption import corrupted, mean_level
-from fedfair.data.dataset import FEWEST_PEOPLE, NO_ROWS, Dataset, Examples, Schema
+from fedfair.data.dataset import NO_ROWS, Dataset, Examples, Schema
+from fedfair.data.holding_out import EVERY_ROW, hold_out
 from fedfair.data.partitions import PARTITIONS, Deal, rows_by_code
 from fedfair.errors import InputError
 from fedfair.randomness import generator
 from fedfair.vectors import Ints, Vector
-
-_VALIDATION_SHARE = 0.1
-_MOST_VALIDATION = 5_000
-_FEWEST_SPARE = 30
 
 
 @dataclass(frozen=True)
@@ -62,6 +59,8 @@ class Split:
     """The client that each scored row came from, where clients are real sites."""
     inputs: dict[str, Any]
     further_scores: bool = False
+    held_out: str = ""
+    """How the test rows were chosen, in a sentence."""
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
 
@@ -80,46 +79,11 @@ class Split:
         return hashed.hexdigest()
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Shuffled row numbers: the test set, the validation set, and what is left for clients."""
-
-    test: Ints
-    validation: Ints
-    train: Ints
-    """In a time series these are not shuffled: the latest comes first."""
-
-
-def hold_out(dataset: Dataset, config: RunConfig, fold: int = 0) -> HeldOut:
-    """Set aside the test and validation rows: from every site in proportion, or from the end of a time series."""
-    rng = generator(config.seed, "hold-out")
-    own = len(dataset.labels) - dataset.test_rows
-    rows: Ints = np.arange(own)[::-1] if dataset.in_time_order else rng.permutation(own)
-    test: Ints = own + rng.permutation(dataset.test_rows)
-    if dataset.sites is not None:  # rows that a user's lists give to nobody
-        spare, rows = rows[dataset.sites[rows] < 0], rows[dataset.sites[rows] >= 0]
-        if len(spare) >= _FEWEST_SPARE:
-            if not dataset.test_rows:
-                test, spare = _take(spare, 2 / 3, None)
-            return HeldOut(test, spare[:_MOST_VALIDATION], rows)
-    if not dataset.test_rows:
-        test, rows = _take(rows, 1 / config.folds if config.folds > 1 else dataset.test_share, dataset.sites, fold)
-    share = min(_VALIDATION_SHARE, _MOST_VALIDATION / len(rows))
-    if dataset.in_time_order and config.stream.slices:  # a rule that validates must not see past the stream's slice
-        validation, rows = (part[::-1] for part in _take(rows[::-1], share, None))
-    else:
-        validation, rows = _take(rows, share, dataset.sites)
-    if len(test) * config.folds < FEWEST_PEOPLE or not len(test) or not len(validation):
-        raise InputError(f"{own} rows leave too few to test and validate on. Give at least 25, and 15 for each site.")
-    if dataset.in_time_order:  # curves and rules use the first rows only, which must speak for the whole period
-        test, validation = rng.permutation(test), rng.permutation(validation)
-    return HeldOut(test, validation, rows)
-
-
 def split(dataset: Dataset, config: RunConfig, fold: int = 0) -> Split:
     """Divide `dataset` as a resolved `config` says."""
     held_out = hold_out(dataset, config, fold)
-    names, shard_rows = _deal(dataset, held_out.train, config)
+    whole = config.model_copy(update={"examples": None}) if fold == EVERY_ROW else config
+    names, shard_rows = _deal(dataset, held_out.train, whole)
     dealt = np.concatenate(shard_rows)
     distinct = np.unique(dealt)
     seen = distinct
@@ -132,9 +96,13 @@ def split(dataset: Dataset, config: RunConfig, fold: int = 0) -> Split:
         schema = replace(schema, class_weights=tuple(class_weights(labels, len(schema.classes)).tolist()))
         notes += (balance_note(labels, schema.classes),)
 
+    if not schema.classes and encoding.schema is None:
+        labels = dataset.labels[seen]
+        schema = replace(schema, label_mean=float(labels.mean()), label_spread=float(labels.std()) or 1.0)
+
     def examples(rows: Ints) -> Examples:
         groups = np.full(len(rows), -1) if dataset.groups is None else dataset.groups[rows]
-        return Examples(encoding.inputs(rows), encoding.labels(dataset.labels[rows]), groups)
+        return Examples(encoding.inputs(rows), schema.targets(dataset.labels[rows]), groups)
 
     everyone, start = examples(dealt), 0
     shards, clean = [], []
@@ -156,7 +124,13 @@ def split(dataset: Dataset, config: RunConfig, fold: int = 0) -> Split:
     scored, validation = examples(scored_rows), examples(held_out.validation)
     by_site = config.partition not in PARTITIONS and dataset.sites is not None and dataset.sites[scored_rows].min() >= 0
     sites = dataset.sites[scored_rows] if by_site and dataset.sites is not None else None
-    inputs = {"shape": scored.x.shape[1:], "classes": schema.classes} | encoding.description
+    inputs: dict[str, Any] = {
+        "shape": scored.x.shape[1:],
+        "classes": schema.classes,
+        "class_weights": schema.class_weights,
+    }
+    inputs |= {"kind": dataset.kind, "tokens": schema.tokens} | encoding.description
+    inputs |= {} if schema.classes else {"label_mean": schema.label_mean, "label_spread": schema.label_spread}
     return Split(
         schema=schema,
         kind=dataset.kind,
@@ -167,6 +141,7 @@ def split(dataset: Dataset, config: RunConfig, fold: int = 0) -> Split:
         scored_sites=sites,
         inputs=inputs,
         further_scores=dataset.further_scores,
+        held_out=f"The test rows were {held_out.words}.",
         notes=notes,
         cautions=encoding.cautions,
     )
@@ -180,15 +155,6 @@ def stream_slice(data: Examples, number: int, slices: int) -> Examples:
 def _slice_edges(size: int, slices: int, numbers: Any) -> Any:
     """How many of a shard's rows have arrived after these slices. Rounded up, so no first slice is empty."""
     return -(-numbers * size // slices)
-
-
-def _take(rows: Ints, share: float, sites: Ints | None, fold: int = 0) -> tuple[Ints, Ints]:
-    """The part number `fold` of each site's rows, and the rest. A site with too few to fill a part gives none."""
-    taken = np.zeros(len(rows), dtype=bool)
-    for positions in [np.arange(len(rows))] if sites is None else rows_by_code(sites[rows]):
-        if (size := share * len(positions) + 1e-9) >= 1:
-            taken[positions[int(fold * size) : int((fold + 1) * size)]] = True
-    return rows[taken], rows[~taken]
 
 
 def _deal(dataset: Dataset, rows: Ints, config: RunConfig) -> tuple[list[str], list[Ints]]:

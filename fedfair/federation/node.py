@@ -61,9 +61,9 @@ def _summary(assignment: Assignment, *, is_wide: bool) -> Summary:
     site, request, _ = assignment
     assert request.features is not None
     (client := _made(site, request)).setup()
-    convolves, words = site.trainer.convolves, site.schema.vocabulary
     if (template := deepcopy(site.features)) is None:
-        template = feature_map(site.shard.data.x[:8], site.config, words, convolves=convolves, is_wide=is_wide)
+        sample, convolves = site.shard.data.x[:8], site.trainer.convolves
+        template = feature_map(sample, site.config, site.schema, convolves=convolves, is_wide=is_wide)
     return client.summarise(with_state(template, request.features))
 
 

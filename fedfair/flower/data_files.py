@@ -1,6 +1,7 @@
 """The data files of a deployment: one for the server, and one for each node."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from fedfair.config.run import RunConfig
 from fedfair.data.corruption import mean_level
-from fedfair.data.dataset import Examples
+from fedfair.data.dataset import Examples, Schema, has_label
 from fedfair.data.split import Shard
 from fedfair.data.tables.codebook import Codebook
 from fedfair.errors import InputError
@@ -36,10 +37,12 @@ def read_shard(name: str, path: Path, inputs: Mapping[str, Any], config: RunConf
     if path.suffix == ".npz" or "table" not in inputs:
         data, pool = read_data_file(path, "data", "pool")
     else:
-        rows, cautions = Codebook.model_validate(inputs["table"]).read(path, config)
-        if not len(labelled := np.flatnonzero(rows.y >= 0)):
+        rows, table = Codebook.model_validate(inputs["table"]).read(path, config)
+        if not len(labelled := np.flatnonzero(has_label(rows.y))):
             raise InputError(f"No row of {path.name} has a label. Give it the job's label column.")
         rows = rows[generator(config.seed, "own table", client).permutation(labelled)]
+        rows = replace(rows, y=Schema.of_inputs(inputs).targets(rows.y))
+        cautions = list(table.cautions)
         kept = len(rows) - int(config.pool_share * len(rows))
         data, pool = rows[:kept], rows[kept:]
     return Shard(name, len(data), mean_level(config, client), data, pool, cautions=tuple(cautions))

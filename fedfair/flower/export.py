@@ -45,7 +45,7 @@ def export(config: str | Path | None = None, *, out: str | Path | None = None, *
 
     # Nodes get rows, so the app needs no path to the data, and no code that made or dealt it.
     names = {key: Path(plugins.short_name(getattr(job, key))).name for key in ("dataset", "partition")}
-    local = {"data_dir": None, "checkpoint_every": 0, "device": given.get("device", "auto")}
+    local = {"data_dir": None, "test": None, "checkpoint_every": 0, "device": given.get("device", "auto")}
     # A standalone model is one member's data alone, so the server sees it only if the rule or the user asks.
     local["standalone"] = job.standalone and ("standalone" in given or strategy_class(job.strategy).needs_standalone)
     job = relocated(job.model_copy(update=names | local), packed)
@@ -79,6 +79,7 @@ def _check_deployable(job: RunConfig, *, has_rows: bool) -> None:
         (job.stream.slices, "a stream is scored on the clients' next rows, which a server never sees"),
         (job.identities > 1, "identities splits one member's rows"),
         (job.folds > 1, "folds repeats the run with other rows held out"),
+        (job.final, "--final repeats the run with the held-out rows"),
         (job.leave, "--leave repeats the run without a member"),
         (strategy_class(job.strategy).pools_data, f"{job.strategy} needs everyone's rows in one place"),
         (job.runtime != "local", "Flower chooses the runtime of an app"),

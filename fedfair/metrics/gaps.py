@@ -4,12 +4,14 @@ Every rate is a ratio of cells in a tally by (group, label, decision). Probabili
 fractions of a decision, so the same code gives the gap in decisions and its smooth counterpart.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan, sqrt
 
 import numpy as np
 
 from fedfair.data.dataset import FEWEST_PEOPLE
+from fedfair.data.tables.spelling import listing
 from fedfair.errors import unknown
 from fedfair.vectors import Bools, Floats, Ints
 
@@ -140,3 +142,13 @@ def gap(
     cells = tally(favoured, favourable_label, groups)
     contrast = widest(cells, privileged, metric)
     return nan if contrast is None else contrast.value(cells)
+
+
+def groups_left_out(cells: Floats, names: Sequence[str], privileged: int | None, metric: str) -> list[str]:
+    """A caution that names the groups which have no say in the gap, if there are any."""
+    behind = np.min([group_rates(cells, rate)[1] for rate in METRIC_RATES[metric]], axis=0)
+    behind = np.append(behind, np.zeros(len(names) - len(behind)))
+    least = 1 if privileged is not None else max(1, min(SMALLEST_GROUP, np.sort(behind)[-2]))
+    left = [name for name, rows in zip(names, behind, strict=True) if rows < least]
+    rates = " or ".join(METRIC_RATES[metric])
+    return [f"The gap leaves out {listing(left)}: too few held-out rows give a {rates} there."] if left else []

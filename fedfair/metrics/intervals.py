@@ -27,7 +27,7 @@ def possible_range(key: str, metric: str = "accuracy") -> Range:
     span = unit.highest - unit.lowest
     ranges: dict[tuple[str, ...], Range] = {
         ("pearson", "spearman", "gap"): (-1, 1),
-        ("helped", "auc", "accuracy", "used", "error"): (0, 1),
+        ("helped", "sensitivity", "specificity", "auc", "accuracy", "used", "error"): (0, 1),
         ("gain",): (-span, span),
         ("std",): (0, span / 2),
         ("mean", "min", "max"): (unit.lowest, unit.highest),

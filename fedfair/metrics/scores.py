@@ -6,7 +6,7 @@ from math import nan
 import numpy as np
 from scipy.special import logsumexp
 
-from fedfair.data.dataset import Examples, Labels, Schema
+from fedfair.data.dataset import FEWEST_PEOPLE, Examples, Labels, Schema
 from fedfair.metrics.gaps import reportable, tally
 from fedfair.metrics.intervals import Z
 from fedfair.metrics.units import unit_of
@@ -48,16 +48,25 @@ class Evaluation:
         return Evaluation(points if np.ptp(counted[rows]) == 0 else points * nan, {})  # it cannot weigh rows
 
 
-def table_scores(logits: Floats, data: Examples, schema: Schema, metric: str) -> dict[str, float]:
-    """What accuracy hides on a table: AUC, averaged over classes, and `decision_scores`."""
-    return {"auc": auc(data.y, _log_odds(logits))} | decision_scores(logits.argmax(axis=1), data, schema, metric)
+def table_scores(logits: Floats, data: Examples, task: Task) -> dict[str, float]:
+    """What accuracy hides on a table: AUC, averaged over classes; calibration for two; and `decision_scores`."""
+    scores = {"auc": auc(data.y, _log_odds(logits))}
+    if task.outputs == 2:
+        # The gap between the predicted and the real share of the second class, in each tenth of the probabilities.
+        chances = task.predictions(logits)[:, 1]
+        misses = np.bincount((chances * 10).clip(0, 9).astype(int), chances - data.y)
+        scores["calibration_error"] = float(np.abs(misses).sum() / len(chances))
+    return scores | decision_scores(logits.argmax(axis=1), data, task.schema, task.config.metric)
 
 
 def decision_scores(decisions: Ints, data: Examples, schema: Schema, metric: str) -> dict[str, float]:
-    """Recall, averaged over classes; and the gap between groups, with its standard error."""
+    """Recall, averaged over classes and for each of two; and the gap between groups, with its standard error."""
     counts = np.bincount(data.y)
     recalls = np.bincount(data.y, decisions == data.y)[counts > 0] / counts[counts > 0]
     scores = {"balanced_accuracy": float(recalls.mean())}
+    if len(schema.classes) == 2:
+        is_shown = len(recalls) == 2 and counts.min() >= FEWEST_PEOPLE
+        scores["specificity"], scores["sensitivity"] = recalls.tolist() if is_shown else (nan, nan)
     if schema.group_names:
         cells = tally((decisions == schema.favourable).astype(np.float64), data.y == schema.favourable, data.groups)
         contrast = reportable(cells, schema.privileged, metric)

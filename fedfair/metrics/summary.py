@@ -9,6 +9,7 @@ import pandas as pd
 from fedfair.storage.files import defined
 
 TABLE_SCORES = ("auc", "balanced_accuracy", "gap", "gap_error")
+_TWO_CLASSES = ("sensitivity", "specificity", "calibration_error")
 _CONSTANT = 1e-12
 
 
@@ -29,7 +30,7 @@ def summarise(clients: pd.DataFrame) -> dict[str, Any]:
             "value_pearson": pearson(clients["contribution"], clients["value"]),
             "reward_pearson": pearson(clients["contribution"], clients["score"]),
         }
-    return defined(figures | {name: clients[name].mean() for name in TABLE_SCORES if name in clients})
+    return defined(figures | {name: clients[name].mean() for name in (*TABLE_SCORES, *_TWO_CLASSES) if name in clients})
 
 
 def pearson(first: pd.Series, second: pd.Series) -> float:

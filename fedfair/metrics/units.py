@@ -35,6 +35,7 @@ _UNITS = {
     "balanced-accuracy": Unit("balanced accuracy", 100, 100, ".1f", "%", "points"),
     "macro-f1": Unit("macro-F1", 100, 100, ".1f", "%", "points"),
     "auc": Unit("AUC", 100, 100, ".1f", "%", "points"),
+    "r2": Unit("R²", 100, 100, ".1f", "%", "points", -inf, 1),
     "neg-mape": Unit("MAPE", 100, -100, ".2f", "%", "points", -inf, 0),
     "return": Unit("return", 1, 1, ".1f", "", "points of return", -inf, inf),
 }

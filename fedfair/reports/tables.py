@@ -52,6 +52,9 @@ _FURTHER = [
     Heading("online_pearson", "value to online", 1, ".2f"),
     Heading("auc", "AUC", 1, ".3f"),
     Heading("balanced_accuracy", "balanced accuracy"),
+    Heading("sensitivity", "sensitivity %", 100, ".1f"),
+    Heading("specificity", "specificity %", 100, ".1f"),
+    Heading("calibration_error", "calibration error", 1, ".3f"),
     Heading("stop_round", "valued until round", 1, ".0f"),
 ]
 _BY_CLIENT = [
@@ -182,6 +185,7 @@ def setting(runs: Sequence[RunRecord]) -> str:
     return (
         f"{data_name(runs)}, {model}, {clients} clients, {amount} "
         f"split by {partitions}, {rounds} rounds, scored on {scored}. "
+        + "".join(f"{words} " for words in dict.fromkeys(run.summary.get("held_out") for run in runs) if words)
         + (f"With {', '.join(conditions)}. " if (conditions := _conditions(runs)) else "")
     ) + (f"Means over {seeds} seeds ± the 95% interval." if seeds > 1 else f"One seed ({config['seed']}).")
 

@@ -37,7 +37,7 @@ from fedfair.vectors import Floats, Ints
 
 _AFFORDABLE_SECONDS = 75
 _NOT_FOR_VALUING = ["strategy", "variant", "leave", "standalone", "contributions", "tune", "eval_every", "drop_out"]
-_NOT_FOR_VALUING += ["condition", "participation"]
+_NOT_FOR_VALUING += ["condition", "participation", "final"]
 
 
 class Evaluating(NamedTuple):

@@ -20,7 +20,7 @@ class _Flags(ValueSettings, RunConfig):
     {
         "Valuation": "method solution coalitions pay features",
         "Data": "dataset data_dir partition clients examples mix seed",
-        "Tables": "label favourable sensitive privileged drop keep rename",
+        "Tables": "label task favourable sensitive privileged split test names drop keep rename",
         "Training": "model rounds epochs batch_size lr score",
         "Machine": "runtime workers device",
     },

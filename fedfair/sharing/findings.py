@@ -61,6 +61,7 @@ def result(
         "score_error": gain_error,
         "pay": float(amount),
         "members": members,
+        "held_out": split.held_out,
         "cautions": [*split.cautions, *_cautions(clients, gain > Z * gain_error, folds, repeats)],
         "notes": list(split.notes),
     }

@@ -49,6 +49,7 @@ def method(result: "Contributions") -> str:
         f"{summary['held_out_rows']:,} validation rows"
     )
     text += f", in {config['folds']} folds." if config["folds"] > 1 else "."
+    text += f" {summary['held_out'].replace('test rows', 'held-out rows')}"
     if summary["method"] == "summary" and summary["estimate"]:
         text += f" Retraining would take about {duration(summary['estimate'])}: ask for it with --method retrain."
     return (

@@ -19,6 +19,7 @@ NoStandalone = Annotated[
     bool | None,
     typer.Option("--no-standalone", help="Skip the train-alone baseline, and the metrics that need it."),
 ]
+Final = Annotated[bool | None, typer.Option("--final", help=RunConfig.model_fields["final"].description)]
 Board = Annotated[Path | None, typer.Option(help="A folder to write each round to, for TensorBoard.")]
 Seeds = Annotated[int | None, typer.Option(help="How many seeds, counted up from --seed; by default 3.")]
 Sweep = Annotated[
@@ -31,7 +32,7 @@ _settings = with_flags(
     {
         "Federation": "strategy client clients rounds seed participation budget mix leave",
         "Data": "dataset data_dir partition examples",
-        "Tables": "label favourable sensitive privileged drop keep rename metric",
+        "Tables": "label task favourable sensitive privileged split test names drop keep rename metric",
         "Training": "model epochs batch_size lr score eval_every",
         "Machine": "runtime workers device",
     },
@@ -46,11 +47,12 @@ def run(
     json: Json = False,
     assignments: Assignments = None,
     no_standalone: NoStandalone = None,
+    final: Final = None,
     tensorboard: Board = None,
     **settings: Any,
 ) -> None:
     """Run one simulation."""
-    settings |= {"set": assignments, "no_standalone": no_standalone}
+    settings |= {"final": final, "set": assignments, "no_standalone": no_standalone}
     refuse_early(config, settings)
     with _watching(tensorboard) as on_round:
         result = fedfair.run(config, out=out, resume=resume, on_round=on_round, **settings)

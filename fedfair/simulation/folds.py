@@ -10,6 +10,7 @@ import pandas as pd
 
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples
+from fedfair.data.holding_out import EVERY_ROW
 from fedfair.data.identities import posing, with_identities
 from fedfair.errors import InputError
 from fedfair.metrics.scores import Evaluation, decision_scores
@@ -43,11 +44,11 @@ class Folds:
         self.weights = first.task.weights(self.split.scored.y)
 
     @classmethod
-    def of(cls, plan: Plan, pool: Workers) -> Self:
+    def of(cls, plan: Plan, pool: Workers, numbers: Sequence[int] = ()) -> Self:
         """Divide the plan's data, and build its model."""
         config, schema = plan.configs[0], plan.dataset.schema
         task = task_class(schema)(schema, config)
-        splits = [posing(task.divide(plan.dataset, fold), config) for fold in range(config.folds)]
+        splits = [posing(task.divide(plan.dataset, fold), config) for fold in numbers or range(config.folds)]
         return cls([Setup(data, with_identities(config), pool, fold) for fold, data in enumerate(splits)], plan=plan)
 
     def serving(self, config: RunConfig) -> "Folds":
@@ -71,6 +72,11 @@ class Folds:
             return self
         plain = self._plan.configs[0].model_copy(update={"identities": 1})
         return Folds.of(replace(self._plan, configs=[plain]), self.first.threads).serving(config)
+
+    def on_every_row(self, config: RunConfig) -> "Folds":
+        """One fold, in which the clients have the held-out rows too."""
+        assert self._plan is not None
+        return Folds.of(self._plan, self.first.threads, [EVERY_ROW]).serving(config)
 
     @cached_property
     def digest(self) -> str:
@@ -105,8 +111,8 @@ class Folds:
         if len(parts) == 1:
             return parts[0]
         decisions, further = np.concatenate([np.asarray(part.decisions) for part in parts]), {}
-        if self.split.further_scores:  # two models' logits cannot be ranked together, so AUC is a mean
-            further = {"auc": pd.Series([part.further["auc"] for part in parts]).mean()}
+        if self.split.further_scores:  # two models' logits cannot be ranked together, so AUC and calibration are means
+            further = {name: pd.Series([part.further[name] for part in parts]).mean() for name in parts[0].further}
             further |= decision_scores(decisions, self.split.scored, self.split.schema, self.first.task.config.metric)
         if (task := self.first.task).measure:
             answers = np.concatenate([np.asarray(part.answers) for part in parts])

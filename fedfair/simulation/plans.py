@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from fedfair.errors import InputError, described, unknown
 from fedfair.simulation.components import check_sections, client_class, functions_of, relocated, strategy_class
 from fedfair.simulation.variations import Variations
 from fedfair.training.machine import choose_device
+from fedfair.training.models.forms import form_for
 from fedfair.training.tasks import task_class
 
 Loaded = dict[tuple[str, str | None], Dataset]
@@ -74,14 +76,14 @@ def _plans(
         # For every kind of client, so that all start from the same rows.
         base = base.with_defaults({"pool_share": _POOL_SHARE})
     plans, rules, loaded = [], varied.rules(base), {} if loaded is None else loaded
-    read_by = base.model_dump_json(include={"dataset", "data_dir", *TableSettings.model_fields})
+    read_by = base.model_dump_json(include={"dataset", "data_dir", "model", "scale", *TableSettings.model_fields})
     read_by += str(base.options.get(plugins.short_name(base.dataset)))
     for partition in varied.partition or [""]:  # no name: the data's default
         column, is_own = site_column(partition), plugins.is_plugin("partition", partition)
         if varied.partition and partition not in ("files", *PARTITIONS) and not column and not is_own:
             raise unknown("partition", partition, [*PARTITIONS, *BY_SITE])
         if (read_by, column) not in loaded:
-            loaded[read_by, column] = ready or load_dataset(base, column)
+            loaded[read_by, column] = ready or load_dataset(base, column, partial(form_for, base))
         dataset = loaded[read_by, column]
         dataset = _dealt_by(partition, dataset, base) if is_own and not ready else dataset
         config = _with_defaults(base.model_copy(update={"partition": partition}) if partition else base, dataset)
@@ -134,6 +136,5 @@ def _complete(config: RunConfig, dataset: Dataset) -> RunConfig:
     paths: dict[str, Any] = {}
     if config.dataset not in NAMED and config.dataset not in functions:
         paths["dataset"] = str(Path(config.dataset).expanduser().resolve())
-    if config.data_dir:
-        paths["data_dir"] = config.data_dir.expanduser().resolve()
+    paths |= {key: path.expanduser().resolve() for key in ("data_dir", "test") if (path := getattr(config, key))}
     return relocated(config.model_copy(update={"options": options, **paths}), plugins.anchored)

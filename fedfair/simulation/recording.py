@@ -13,6 +13,7 @@ import torch
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.metrics.gains import gain_columns, group_table
+from fedfair.metrics.gaps import groups_left_out, tally
 from fedfair.metrics.scores import Evaluation, chance_level
 from fedfair.metrics.summary import summarise
 from fedfair.plugins import short_name
@@ -68,16 +69,19 @@ def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, r
         "rewards_online": strategy.rewards_online,
         **defined(chance_level(folds.first.task, folds.split.scored.y)),
         "untrained": folds.untrained.score,
+        "held_out": folds.split.held_out,
         "model": folds.first.model_name,
         "rounds": config.rounds,
         "options": changed_options(config),
-        "cautions": list(folds.split.cautions),
+        "cautions": [*folds.split.cautions, *_unmeasured(folds, outcome)],
         "notes": [*folds.split.notes, *outcome.notes, *(note for kind in kinds for note in kind.explain(clients))],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }
     numbered = [_with_names(table, summary) for table in (groups, leaving)]
     run = Run(folder, summary, asked.to_toml(), clients, rounds, partition, *numbered)
-    _write_models(folder / "models", folds, outcome, named=isinstance(members[0], str))
+    _write_models(folder / "models", folds, outcome)
+    if config.final:
+        _write_models(folder / "final", *repeats.on_every_row())
     run.write_report()
     run.save()
     return run
@@ -107,6 +111,15 @@ def _clients(config: RunConfig, folds: Folds, outcome: Outcome, baseline: Outcom
     return pd.concat(parts, axis=1).assign(**{name: history.last(name) for name in history.reported})
 
 
+def _unmeasured(folds: Folds, outcome: Outcome) -> list[str]:
+    rows, schema = folds.split.scored, folds.split.schema
+    if not schema.group_names:
+        return []
+    decisions = max(outcome.evaluations, key=lambda each: each.score).decisions
+    cells = tally(np.asarray(decisions == schema.favourable, float), rows.y == schema.favourable, rows.groups)
+    return groups_left_out(cells, schema.group_names, schema.privileged, folds.first.task.config.metric)
+
+
 def _with_names(table: pd.DataFrame, summary: dict[str, Any]) -> pd.DataFrame:
     """`table`, whose clients and groups are numbers, with their names first and the numbers kept as `*_id`."""
     if table.empty:
@@ -120,8 +133,9 @@ def _further(evaluations: list[Evaluation]) -> pd.DataFrame:
     return pd.DataFrame([evaluation.further for evaluation in evaluations])
 
 
-def _write_models(folder: Path, folds: Folds, outcome: Outcome, named: bool) -> None:
+def _write_models(folder: Path, folds: Folds, outcome: Outcome) -> None:
     folder.mkdir(exist_ok=True)
+    named = isinstance(folds.split.members[0], str)
     saved, content, layers = None, BytesIO(), ""
     for client, (shard, model) in enumerate(zip(folds.split.shards, outcome.models, strict=True)):
         if model is not saved:

@@ -1,4 +1,4 @@
-"""The same run again with one thing changed: without a member, with everyone honest, or with each alone."""
+"""The same run again with one thing changed: without a member, with everyone honest, with each alone, on all rows."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,7 +41,7 @@ def leavers(setup: Setup, config: RunConfig) -> list[int]:
 def repeat_count(config: RunConfig) -> int:
     """How many trainings a run needs beside its own and the shared baseline."""
     has_own_baseline = config.standalone and bool(strategy_class(config.strategy).own_baseline)
-    return leaver_count(config) + has_own_baseline + bool(_deviators(config))
+    return leaver_count(config) + has_own_baseline + bool(_deviators(config)) + config.final
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,11 @@ class Repeats:
             best = max((outcome.evaluations[client] for client in own), key=lambda each: each.score)
             rows[member] = honest[member].score, *paired(best, honest[member])
         return pd.DataFrame.from_dict(rows, "index", columns=["honest_score", "deviation", "deviation_error"])
+
+    def on_every_row(self) -> tuple[Folds, Outcome]:
+        """The run in which no row is kept from the clients."""
+        folds = self.folds.on_every_row(self.config)
+        return folds, self._trained("final", folds, self.config.model_copy(update={"eval_every": 0}))
 
     def _trained(self, name: str, folds: Folds, config: RunConfig, without: int | None = None) -> Outcome:
         saved = self.folder / f"checkpoint-{name}.npz"

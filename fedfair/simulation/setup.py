@@ -53,11 +53,19 @@ def machines(config: RunConfig) -> Iterator[Workers]:
 def trainer_for(task: Task, kind: DataKind, shape: tuple[int, ...], config: RunConfig) -> Trainer:
     """The model and optimiser that `config` names."""
     words = task.schema.vocabulary
+    inputs = input_type(words or task.schema.tokens)
     network = build(
-        config.model, shape, task.outputs, config.seed, kind=kind, vocabulary=words, sections=config.options
+        config.model,
+        shape,
+        task.outputs,
+        config.seed,
+        kind=kind,
+        vocabulary=words,
+        sections=config.options,
+        inputs=inputs,
     )
     optimiser = Optimiser(config.optimizer, config.momentum, fused=kind in _ADAM_BOUND)
-    task.check_network(trainer := Trainer(network, shape, optimiser, config.device, input_type(words)))
+    task.check_network(trainer := Trainer(network, shape, optimiser, config.device, inputs))
     return trainer
 
 
@@ -161,7 +169,7 @@ class Setup:
         weights = task.weights(data.scored.y)
 
         def evaluate(answers: Floats) -> Evaluation:
-            further = table_scores(answers, data.scored, data.schema, task.config.metric) if data.further_scores else {}
+            further = table_scores(answers, data.scored, task) if data.further_scores else {}
             kept = answers if task.measure else None
             return Evaluation(task.points(answers, data.scored.y), further, task.decisions(answers), weights, kept)
 

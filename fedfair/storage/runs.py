@@ -20,7 +20,17 @@ CELL_KEYS = ["strategy", *GROUP_KEYS]
 NAMED_COLUMNS = {"leaver": "members", "client": "members", "group": "groups"}
 """The columns that hold names, and the list in summary.json that their `*_id` columns point into."""
 _NOT_FIGURES = {"format", "kind", "metric", "notes", "members", "sites", "deployed", "groups", "favourable", "versions"}
-_NOT_FIGURES |= {"options", "cautions", "yardstick", "chance", "chance_margin", "untrained", "rounds", "rewards_online"}
+_NOT_FIGURES |= {
+    "options",
+    "cautions",
+    "yardstick",
+    "chance",
+    "chance_margin",
+    "untrained",
+    "rounds",
+    "rewards_online",
+    "held_out",
+}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 

@@ -35,8 +35,7 @@ class FeatureSpace:
 
     def __init__(self, validation: Examples, task: Task, trainer: Trainer, threads: Executor, *, is_wide: bool) -> None:
         self.task, self.y, self._threads = task, validation.y, threads
-        vocabulary = task.schema.vocabulary
-        self.network = feature_map(validation.x, task.config, vocabulary, convolves=trainer.convolves, is_wide=is_wide)
+        self.network = feature_map(validation.x, task.config, task.schema, convolves=trainer.convolves, is_wide=is_wide)
         self.features = self.features_of(validation.x)
         """With the constant one."""
 

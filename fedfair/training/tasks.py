@@ -167,7 +167,9 @@ class Classification(Task):
         return nn.functional.cross_entropy(outputs, y, reduction=reduction)
 
     def predictions(self, answers: Floats) -> Floats:
-        probabilities: Floats = softmax(answers.astype(np.float64), axis=1)
+        # Weighing a class in training adds the weight's logarithm to its logit. F1 is of the model's own decisions.
+        is_weighed = self.schema.class_weights and self.config.score != "macro-f1"
+        probabilities: Floats = softmax(answers - np.log(self.schema.class_weights if is_weighed else [1.0]), axis=1)
         return probabilities
 
     def usual_points(self, answers: Floats, y: Labels) -> Bools:
@@ -183,9 +185,9 @@ class Classification(Task):
 
 
 class Regression(Task):
-    """One standardised number, squared error, and minus the relative error in the label's own units."""
+    """One standardised number, squared error, and R²."""
 
-    usual_metric = "neg-mape"
+    usual_metric = "r2"
 
     @property
     def outputs(self) -> int:
@@ -195,13 +197,26 @@ class Regression(Task):
         return nn.functional.mse_loss(outputs[:, 0], y, reduction=reduction)
 
     def constant_answers(self, y: Labels, weights: Floats | None) -> Floats:
-        return np.full((len(y), 1), np.median(y))
+        return np.full((len(y), 1), y.mean())
 
     def predictions(self, answers: Floats) -> Floats:
         return self.labels(answers[:, 0])
 
     def labels(self, y: Labels) -> Labels:
         return self.schema.label_mean + self.schema.label_spread * y.astype(np.float64)
+
+    def usual_points(self, answers: Floats, y: Labels) -> Floats:
+        points: Floats = 1 - np.square(answers[:, 0] - y, dtype=np.float64) / (y.var() or 1)
+        return points
+
+
+class Forecast(Regression):
+    """Scored by minus the relative error, in the label's own units."""
+
+    usual_metric = "neg-mape"
+
+    def constant_answers(self, y: Labels, weights: Floats | None) -> Floats:
+        return np.full((len(y), 1), np.median(y))
 
     def usual_points(self, answers: Floats, y: Labels) -> Floats:
         errors: Floats = self.predictions(answers) / self.labels(y) - 1

@@ -60,7 +60,7 @@ def test_large_features_keep_their_digits():
         ({"x_train": IMAGES, "y_train": LABELS[:5]}, "30 examples"),
         ({"x_train": IMAGES, "y_train": LABELS, "x_test": IMAGES[:, :9], "y_test": LABELS}, "differ in shape"),
         ({"x_train": IMAGES * np.nan, "y_train": LABELS}, "NaN"),
-        ({"x_train": IMAGES, "y_train": LABELS / 2}, "fractions"),
+        ({"x_train": IMAGES, "y_train": LABELS / 2}, "fractions.*--task regression"),
         ({"x_train": IMAGES, "y_train": LABELS * 0}, "1 distinct"),
     ],
 )

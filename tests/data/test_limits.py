@@ -12,7 +12,9 @@ import pytest
 from numpy.lib.format import write_array_header_1_0
 
 import fedfair
+from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
+from fedfair.training.tasks import Classification
 
 CAPPED = """
 import resource, sys, fedfair
@@ -23,7 +25,7 @@ for path in sys.argv[1:]:
         fedfair.run(path) if path.endswith(".toml") else fedfair.run(dataset=path, label=None if "npz" in path else "y")
     except fedfair.InputError as error:
         print(error)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])  # getrusage would count the parent's
 """
 
 
@@ -57,7 +59,9 @@ def test_scoring_does_work_in_proportion_to_the_classes(monkeypatch):
                 made.append(self.size)
 
         rows = Examples(np.zeros(1_000), rng.integers(classes, size=1_000), np.full(1_000, -1))
-        table_scores(rng.normal(size=(1_000, classes)).view(Counted), rows, Schema(("",) * classes), "")
+        table_scores(
+            rng.normal(size=(1_000, classes)).view(Counted), rows, Classification(Schema(("",) * classes), RunConfig())
+        )
         return sum(made)
 
     assert numbers_made(100) < 12 * numbers_made(10)

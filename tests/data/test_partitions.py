@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedfair.data.partitions import PARTITIONS, Deal
+from fedfair.data.partitions import CASES, PARTITIONS, Deal
 
 
 def deal(name, clients, examples, rows=50_000, alpha=0.5, seed=0):
@@ -11,7 +11,12 @@ def deal(name, clients, examples, rows=50_000, alpha=0.5, seed=0):
     return labels, PARTITIONS[name](Deal(labels, clients, examples, alpha, np.random.default_rng(seed)))
 
 
-@given(st.sampled_from(list(PARTITIONS)), st.integers(1, 60), st.integers(60, 900), st.floats(-300, 300))
+@given(
+    st.sampled_from(sorted(PARTITIONS.keys() - CASES.keys())),
+    st.integers(1, 60),
+    st.integers(60, 900),
+    st.floats(-300, 300),
+)
 def test_shards_are_disjoint_full_and_never_empty(name, clients, examples, log_alpha):
     _, shards = deal(name, clients, examples, rows=12_000, alpha=10**log_alpha)
     assert len(shards) == clients

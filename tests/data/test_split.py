@@ -11,7 +11,7 @@ def numbered(has_test=True, test_shift=0):
     """Each row's one feature is its number, so that rows can be told apart after scaling."""
     rows = np.arange(2_400.0)
     parts = [(rows[:2_000, None], rows[:2_000] % 4), (rows[2_000:, None] + test_shift, rows[2_000:] % 4)]
-    return from_arrays(parts, has_test=has_test)
+    return from_arrays(parts, test_rows=len(parts[-1][1]) * has_test)
 
 
 @pytest.mark.parametrize("has_test", [True, False])

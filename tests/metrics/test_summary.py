@@ -8,10 +8,12 @@ from scipy import special, stats
 from scipy.stats import sem
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
+from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
 from fedfair.metrics.intervals import interval
 from fedfair.metrics.scores import table_scores
 from fedfair.metrics.summary import summarise
+from fedfair.training.tasks import Classification
 
 COLUMNS = ["standalone", "score", "tuned", "online", "value"]
 
@@ -61,7 +63,7 @@ def test_table_scores_match_scikit_learn_and_fairlearn(classes):
     schema = Schema(tuple("abcd"[:classes]), ("f", "m"), favourable=1, privileged=1)
     chances, decisions = special.softmax(logits, axis=1), logits.argmax(axis=1)
     rates = MetricFrame(metrics=selection_rate, y_true=y, y_pred=decisions, sensitive_features=groups).by_group
-    scores = table_scores(logits, Examples(logits, y, groups), schema, "demographic-parity")
+    scores = table_scores(logits, Examples(logits, y, groups), Classification(schema, RunConfig()))
     errors = [sem(decisions[groups == group] == 1) for group in (0, 1)]
     assert scores.pop("gap_error") == pytest.approx(np.hypot(*errors), rel=0.02)
     assert scores == pytest.approx(

@@ -31,7 +31,7 @@ def sites(sizes, seed=0, **more):
 
 def test_a_loss_on_a_sites_own_rows_is_named_for_every_strategy_and_everywhere(cases, command):
     flags = f"--dataset {cases / 'sites'} --label grade --strategy fedavg,cgsv --seeds 1 --rounds 10"
-    printed = " ".join(command(f"compare {flags} --out out")[1].split())
+    printed = " ".join(command(f"compare {flags} --set cgsv.power=1 --out out")[1].split())
     result = fedfair.load("out")
     for text in (printed, text_of(result)):
         assert "No member is clearly worse off" not in text
@@ -144,7 +144,7 @@ def test_acquire_weighs_a_rare_outcome_as_a_run_does_and_a_runs_gap_has_an_error
 
 
 def test_which_columns_are_left_out_does_not_depend_on_a_test_rows_label():
-    from fedfair.data.split import hold_out
+    from fedfair.data.holding_out import hold_out
     from fedfair.simulation.plans import plan_run
 
     rng = np.random.default_rng(0)

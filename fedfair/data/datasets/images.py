@@ -42,7 +42,7 @@ def cifar10(folder: Path) -> Dataset:
         parts = [_torchvision("CIFAR10")(folder, train=train) for train in (True, False)]
     except RuntimeError as error:
         raise damaged(official, "a checksum is wrong") from error
-    return from_arrays([(part.data, np.array(part.targets)) for part in parts], has_test=True)
+    return from_arrays([(part.data, np.array(part.targets)) for part in parts], test_rows=len(parts[1]))
 
 
 def _idx_set(name: str, folder: Path) -> Dataset:
@@ -50,7 +50,8 @@ def _idx_set(name: str, folder: Path) -> Dataset:
     pairs = [(raw / f"{p}-images-idx3-ubyte.gz", raw / f"{p}-labels-idx1-ubyte.gz") for p in ("train", "t10k")]
     if not all(path.exists() for pair in pairs for path in pair):
         _download(name, folder)
-    return from_arrays([(_read_idx(x), _read_idx(y)) for x, y in pairs], has_test=True)
+    parts = [(_read_idx(x), _read_idx(y)) for x, y in pairs]
+    return from_arrays(parts, test_rows=len(parts[1][1]))
 
 
 def _read_idx(path: Path) -> NDArray[np.uint8]:

@@ -52,13 +52,13 @@ def electricity(folder: Path) -> Dataset:
         def scaled(values: Floats) -> Floats:
             return ((values - mean) / spread).astype(np.float32)
 
-        schema = Schema((), label_mean=mean, label_spread=spread, task="regression")
+        schema = Schema((), label_mean=mean, label_spread=spread, task="forecast")
         description = {"hours_earlier": LAGS.tolist(), "mean": mean, "std": spread}
-        return Encoding(lambda wanted: scaled(x[wanted]), description, schema, scaled)
+        return Encoding(lambda wanted: scaled(x[wanted]), description, schema)
 
     gaps = len(known) - len(y)
     notes = (f"{gaps:,} hours were left out, as their load or an earlier one is missing.",) if gaps else ()
-    return Dataset("load", Schema((), task="regression"), y, fit_encoding, in_time_order=True, notes=notes)
+    return Dataset("load", Schema((), task="forecast"), y, fit_encoding, in_time_order=True, notes=notes)
 
 
 def hft(folder: Path) -> Dataset:

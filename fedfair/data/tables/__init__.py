@@ -2,8 +2,7 @@
 
 from fedfair.data.tables.encoder import Encoder
 from fedfair.data.tables.loading import load_table
-from fedfair.data.tables.named import NAMED
 from fedfair.data.tables.pool import load_pool
 from fedfair.data.tables.table import Table
 
-__all__ = ["NAMED", "Encoder", "Table", "load_pool", "load_table"]
+__all__ = ["Encoder", "Table", "load_pool", "load_table"]

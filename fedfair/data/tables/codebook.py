@@ -1,5 +1,6 @@
 """How a table's cells became model inputs, in a form that can be saved. It holds no row."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -24,8 +25,8 @@ class Codebook(BaseModel):
     def of(cls, table: Table, encoder: Encoder) -> Self:
         return cls(layout=table.layout, parts=encoder.parts)
 
-    def read(self, source: TableSource, settings: TableSettings) -> tuple[Examples, list[str]]:
-        """Every row of `source`, and cautions on them. A label or group that is not given is -1."""
+    def read(self, source: TableSource, settings: TableSettings) -> tuple[Examples, Table]:
+        """Every row of `source`, and its table, with cautions. A label or group that is not given is -1."""
         # `load_pool` asks a table only for its categories, and for how large its numbers are.
         columns = {
             part.column: [abs(part.mean) + part.deviation]
@@ -40,4 +41,6 @@ class Codebook(BaseModel):
         table = load_pool(source, like, settings)
         groups = np.full(len(table.labels), -1) if table.groups is None else table.groups
         cautions = [doubt for part in self.parts for doubt in part.doubts(table.features[part.column])]
-        return Examples(encode(self.parts, table.features), table.labels, groups), cautions
+        return Examples(encode(self.parts, table.features), table.labels, groups), replace(
+            table, cautions=tuple(cautions)
+        )

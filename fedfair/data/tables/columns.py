@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from fedfair.data.tables.dates import read_dates
 from fedfair.data.tables.numbers import Numbers, read_numbers
 from fedfair.data.tables.scales import marks_of_missing
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import MISSING, counted, listing, value_key, words_of
+from fedfair.data.tables.spelling import MISSING, counted, find_columns, listing, match_column, value_key, words_of
 from fedfair.data.tables.values import Values, read_values
 from fedfair.errors import InputError
 from fedfair.vectors import Floats
@@ -23,8 +23,11 @@ ColumnKind = Literal["number", "date", "category"]
 _MOST_UNREADABLE = 0.1
 """The share of cells that may be words in a column that still counts as numbers or dates."""
 _FEW = 20
-_ID_NAME = re.compile(r"(?:^|\W)(?:id|uuid|guid|mrn|ssn|phone)$|^id\W")
-_CODE_NAME = re.compile(r"(?:^|\W)(?:zip|zipcode|postcode|code)$")
+_ID_NAME = re.compile(
+    r"(?:^|\W)(?:id|uuid|guid|mrn|ssn|phone|nbr)$|^id\W|"
+    r"^(?:patient|subject|person|participant|customer|client|user|member|account) ?(?:id|no\.?|nr|num|number)?$"
+)
+_CODE_NAME = re.compile(r"(?:^|\W)(?:zip|zipcode|postcode|code|icd\d*|fips)$")
 _SERIAL_NAME = re.compile(r"(?:^|\W)(?:no|nr|number|ref|key|row|#)\.?$|^(?:index|unnamed: 0)$|[a-z]{4}id$")
 
 
@@ -53,14 +56,12 @@ def read_column(
 ) -> Column | LeftOut:
     """Decide what `name` holds, unless its kind is `forced`, and read it."""
     missing = missing_markers(settings)
-    kind = forced or _apparent_kind(source.sample(name), name, missing)
+    kind = forced or apparent_kind(source.sample(name), name, missing)
     if kind is None:
         return LeftOut(f"it looks like an id or free text ({_overrule(name)})")
     if kind == "category":
-        return _as_category(source, name, read_values(source.frame[name], missing))
-    numbers = read_measures(source, name, kind, settings)
-    if marks := tuple(marks_of_missing(numbers.values) if kind == "number" and not forced else ()):
-        numbers.values[np.isin(numbers.values, marks)] = np.nan
+        return _as_category(source, name, read_categories(source, name, settings))
+    numbers = read_measures(source, name, kind, settings, zero_may_mark=True)
     present = numbers.values[~np.isnan(numbers.values)]
     if forced and not len(present) and numbers.unreadable.any():
         raise InputError(
@@ -77,16 +78,51 @@ def read_column(
     remarks += [f"in {unit}" for unit in numbers.units - {"%"}] + numbers.remarks
     if absent := len(numbers.values) - len(present):
         remarks.append(f"{absent:,} missing")
-    remarks += [f"{mark:.0f} counts as missing" for mark in marks]
+    remarks += [f"{mark:.10g} counts as missing" for mark in numbers.marks]
     if numbers.unreadable.any():
         remarks.append(f"among them {describe_unreadable(source, name, numbers)}")
-    return Column(f"{name}: {'; '.join(remarks)}.", kind, pd.Series(numbers.values, copy=False), numbers.units, marks)
+    cells = pd.Series(numbers.values, copy=False)
+    return Column(f"{name}: {'; '.join(remarks)}.", kind, cells, numbers.units, numbers.marks)
 
 
-def read_measures(source: Source, name: str, kind: ColumnKind, settings: TableSettings) -> Numbers:
+def read_categories(source: Source, name: str, settings: TableSettings) -> Values:
+    are_codes = match_column(name, settings.categories) is not None
+    return read_values(source.frame[name], missing_markers(settings), are_codes=are_codes)
+
+
+def read_measures(
+    source: Source, name: str, kind: ColumnKind, settings: TableSettings, *, zero_may_mark: bool = False
+) -> Numbers:
     if kind == "date":
         return read_dates(source, name, missing_markers(settings), settings.day_first)
-    return read_numbers(source, name, missing_markers(settings))
+    numbers = read_numbers(source, name, missing_markers(settings))
+    marks = [] if match_column(name, settings.numbers) else marks_of_missing(numbers.values, zero_may_mark)
+    numbers.values[np.isin(numbers.values, marks)] = np.nan
+    return replace(numbers, marks=tuple(marks))
+
+
+def read_features(
+    rows: Source, candidates: list[str], kinds: dict[str, ColumnKind], settings: TableSettings, notes: list[str]
+) -> dict[str, Column]:
+    """Those of `candidates` that a model can learn from. The settings overrule their `kinds`."""
+    drop, numbers, categories = (
+        find_columns(getattr(settings, key), rows.frame.columns, key) for key in ("drop", "numbers", "categories")
+    )
+    if both := [name for name in numbers if name in categories]:
+        raise InputError(f"{both[0]} is in both the numbers and the categories setting. Keep it in one.")
+    kinds = {**kinds, **{name: "number" if name in numbers else "category" for name in numbers + categories}}
+    read = {n: LeftOut("asked") if n in drop else read_column(rows, n, settings, kinds.get(n)) for n in candidates}
+    said = [f"{n}: left out, as {each.why}." if isinstance(each, LeftOut) else each.note for n, each in read.items()]
+    notes += said
+    if not (kept := {name: column for name, column in read.items() if isinstance(column, Column)}):
+        reasons = " ".join(said[:5]) or "The table has no other column."
+        raise InputError(f"No column is left to predict the label from; add or keep one. {reasons}")
+    return kept
+
+
+def sampled_numbers(sample: Source, name: str, settings: TableSettings) -> Floats:
+    values = read_numbers(sample, name, missing_markers(settings), strict=False).values
+    return values[~np.isnan(values)]
 
 
 def describe_unreadable(source: Source, name: str, numbers: Numbers) -> str:
@@ -110,7 +146,7 @@ def describe_spellings(source: Source, values: Values) -> list[str]:
     return remarks
 
 
-def _apparent_kind(sample: Source, name: str, missing: Collection[str]) -> ColumnKind | None:
+def apparent_kind(sample: Source, name: str, missing: Collection[str]) -> ColumnKind | None:
     """The kind that a sample of filled cells suggests, or None for ids and free text."""
     cells = sample.frame[name]
     if cells.empty or isinstance(cells.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(cells):
@@ -144,7 +180,7 @@ def _is_zero_padded(cells: pd.Series) -> bool:
 
 
 def _is_serial(source: Source, name: str, values: Floats) -> bool:
-    """Whole numbers that never repeat in a file, and count the rows or are named like a serial number."""
+    """Whole numbers that never repeat in a file, and count the rows, are all as long, or are named like serials."""
     _, rows = max(source.files(), key=lambda file: np.isfinite(values[file[1]]).sum())
     for part in (values[rows][:10_000], values[rows]):  # the first rows settle it for nearly every column
         in_file = part[~np.isnan(part)]
@@ -152,7 +188,8 @@ def _is_serial(source: Source, name: str, values: Floats) -> bool:
             return False
     # Rows may have been taken out, or shuffled.
     counts_rows = (np.diff(in_file) == 1).mean() > 0.8 or np.ptp(in_file) < 1.1 * len(in_file)
-    return bool(counts_rows or _SERIAL_NAME.search(words_of(name)))
+    is_padded = in_file.min() >= 1e6 and np.ptp(np.log10(in_file) // 1) == 0 and (in_file % 10).any()
+    return bool(counts_rows or is_padded or _SERIAL_NAME.search(words_of(name)))
 
 
 def _as_category(source: Source, name: str, values: Values) -> Column | LeftOut:

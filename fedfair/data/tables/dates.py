@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,15 @@ from fedfair.data.tables.numbers import Numbers
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import NO_NUMBER, tidy, value_key
 from fedfair.errors import InputError
+from fedfair.vectors import Floats
 
 _TIME = r"(?:T|,? +)\d\d?:\d\d.*$"
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[日.]?")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
-_DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th|\.)?[ -]?([a-z]{3,9})\.?[ ,-]*(\d{4}|\d\d)", re.IGNORECASE)
-_NAME_DAY = re.compile(r"([a-z]{3,9})\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})", re.IGNORECASE)
-_SERIAL = re.compile(r"([1-5]\d{4})(?:[.,]\d+)?")  # a spreadsheet's date that lost its format
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(?:\d{4}|\d\d)")
+_THREE_PARTS = (
+    r"(?i)(?:\d{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})\W*(?:\b\d\d?(?:st|nd|rd|th)?|[a-z]{3,9})\W*(?<!\d)\d{1,4}\.?"
+)
+_SERIAL = r"^([1-5]\d{4})(?:[.,]\d+)?$"  # a spreadsheet's date that lost its format
 _SERIAL_OF_1970 = 25_569
-# Spelled out, because the calendar module follows the locale.
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_EPOCH = date(1970, 1, 1).toordinal()
 
 
 def read_dates(
@@ -33,7 +30,7 @@ def read_dates(
     for name, (codes, texts) in parts.items():
         numeric = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
         order = _day_comes_first(numeric, day_first, f"the column {column} of {name}") if strict else None
-        days = np.array([*(_day(text, order) for text in texts), np.nan])
+        days = np.append(_days(pd.Series(texts, dtype="str"), bool(order)), np.nan)
         blank = [(key := value_key(text)) in NO_NUMBER or key in missing for text in texts]
         days[[*blank, True]] = np.nan
         values.append(days[codes])
@@ -72,25 +69,13 @@ def _day_comes_first(dates: list[re.Match[str]], given: bool | None, place: str)
     )
 
 
-def _day(text: str, day_first: bool | None) -> float:
-    """The day that `text` names, or NaN. With `day_first` unknown, either order will do."""
-    if match := _SERIAL.fullmatch(text):
-        return int(match[1]) - _SERIAL_OF_1970
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day = match.groups()
-    elif match := _YEAR_LAST.fullmatch(text):
-        day, month, year = match.groups()
-        if day_first is False or (day_first is None and int(month) > 12):
-            day, month = month, day
-    elif match := _DAY_NAME.fullmatch(text):
-        day, month, year = match.groups()
-    elif match := _NAME_DAY.fullmatch(text):
-        month, day, year = match.groups()
-    else:
-        return np.nan
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 50 else 2000
-    try:
-        number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
-        return date(century + int(year), number, int(day)).toordinal() - _EPOCH
-    except ValueError:
-        return np.nan
+def _days(texts: pd.Series, day_first: bool) -> Floats:
+    """The day that each text names, or NaN."""
+    texts = texts.str.replace("[年月]", "-", regex=True).str.removesuffix("日")
+    days = texts.str.extract(_SERIAL)[0].astype(float) - _SERIAL_OF_1970
+    # pandas alone would take "March" or "3-4" for a date, and 2024/2/1 for January if days come first.
+    for year_first, own in texts[texts.str.fullmatch(_THREE_PARTS)].groupby(texts.str.match(r"\d{4}")):
+        dates = pd.to_datetime(own, errors="coerce", format="mixed", dayfirst=day_first and not year_first)
+        dates = dates.mask((dates.dt.year >= 2050) & ~own.str.contains(r"\d{4}"), dates - pd.DateOffset(years=100))
+        days.update((dates - pd.Timestamp(0)).dt.days.astype(float))
+    return days.to_numpy()

@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from fedfair.data.tables.source import check_size
 from fedfair.errors import InputError
+from fedfair.expansion import unpacked
 
 # What spreadsheets and databases write. Left to choose among all encodings, detection picks exotic ones.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -25,6 +26,8 @@ def read_grid(path: Path, encoding: str | None, notes: list[str]) -> tuple[pd.Da
     """Every row of the file, indexed from 1, and its separator. Cells past the end of a row are NaN."""
     text = _decode(path, encoding, notes)
     sample = "\n".join(re.split(r"\r\n?|\n", text[: 1 << 18], maxsplit=_SAMPLE_LINES)[:_SAMPLE_LINES])
+    if not re.search("[,;\t|]", sample) and path.suffix.lower() in (".data", ".dat"):  # set apart by spaces
+        text, sample = (re.sub(" +", "\t", re.sub("(?m)^ +| +(?=\r?$)", "", each)) for each in (text, sample))
     separator = _separator(sample)
     data = text.encode()
     del text
@@ -45,7 +48,7 @@ def read_grid(path: Path, encoding: str | None, notes: list[str]) -> tuple[pd.Da
 
 
 def _decode(path: Path, given: str | None, notes: list[str]) -> str:
-    data = path.read_bytes()
+    data = unpacked(path)
     encoding = given or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     try:
         text = data.decode(encoding or "utf-8")

@@ -1,6 +1,8 @@
 """One file or DataFrame as a `Source`, whatever its format."""
 
+import struct
 from collections.abc import Sequence
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
@@ -15,10 +17,11 @@ from fedfair.data.tables.sizes import PARQUET, check_file
 from fedfair.data.tables.source import Decimal, Origin, Source, check_size
 from fedfair.data.tables.spelling import find_column, listing, match_column, name_key, tidy
 from fedfair.errors import InputError
+from fedfair.expansion import DAMAGED, PACKED
 
-TEXT = (".csv", ".tsv", ".tab", ".txt")
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", *PACKED)
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-SUFFIXES = TEXT + WORKBOOK + PARQUET
+SUFFIXES = (*TEXT, *WORKBOOK, *PARQUET, ".dta", ".arff")
 
 MOST_BYTES = 1_000_000_000
 MOST_WORKBOOK_BYTES = 100_000_000
@@ -32,20 +35,21 @@ def read_file(path: Path, settings: TableSettings, expected: Sequence[str], note
     try:
         check_bytes(path.name, path.stat().st_size, MOST_WORKBOOK_BYTES if suffix in WORKBOOK else MOST_BYTES)
         check_file(path)
-        if suffix in PARQUET:
-            return read_frame(_read_parquet(path), path.name, settings, expected, notes)
+        if suffix not in TEXT + WORKBOOK:
+            return read_frame(_read_typed(path, suffix), path.name, settings, expected, notes)
         usual: Decimal | None = None
         if suffix in WORKBOOK:
             grid = _read_workbook(path, settings, expected, notes)
         else:
             grid, separator = read_grid(path, settings.encoding, notes)
             usual = "point" if separator == "," else None
-    except (CalamineError, pa.ArrowException) as error:
+    except (CalamineError, pa.ArrowException, *DAMAGED) as error:
         raise InputError(
             f"{path.name} is damaged, locked or not a real {suffix} file ({error}). Save it again."
         ) from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the file.") from error
+    grid = _with_names(grid, path.name, settings, expected) if settings.names else grid
     frame = _renamed(find_table(grid, path.name, [*expected, *settings.renames], notes), path.name, settings)
     return Source.of(frame, Origin(path.name, settings.decimal or shown_decimal(frame) or usual))
 
@@ -92,12 +96,27 @@ def _flat(cells: pd.Series) -> pd.Series:
     return cells.infer_objects()
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow.parquet
+def _read_typed(path: Path, suffix: str) -> pd.DataFrame:
+    """A format that names its columns, and knows numbers from words."""
+    from scipy.io import arff
 
-    with pyarrow.parquet.ParquetFile(path) as file:
-        frame: pd.DataFrame = file.read().to_pandas()
-    return frame
+    try:
+        if suffix == ".arff":
+            frame = pd.DataFrame(arff.loadarff(StringIO(path.read_text(encoding="utf-8-sig")))[0])
+            return frame.map(lambda cell: cell.decode() if isinstance(cell, bytes) else cell)
+        return pd.read_stata(path) if suffix == ".dta" else pd.read_parquet(path)
+    except (ValueError, LookupError, NotImplementedError, StopIteration, struct.error) as error:
+        raise InputError(f"{path.name} is damaged, or not a real {suffix} file ({error}). Save it as CSV.") from error
+
+
+def _with_names(grid: pd.DataFrame, name: str, settings: TableSettings, expected: Sequence[str]) -> pd.DataFrame:
+    """`grid` under the setting `names`, unless it has a header of its own. New rows may lack the label."""
+    if _has_header(grid, expected, settings):
+        return grid
+    for names in (settings.names, [each for each in settings.names if name_key(each) != name_key(settings.label)]):
+        if len(names) == grid.shape[1]:
+            return pd.concat([pd.DataFrame([names], dtype="str"), grid])
+    raise InputError(f"{name} has {grid.shape[1]} columns, and --names gives {len(settings.names)}. Name each.")
 
 
 def _read_workbook(path: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> pd.DataFrame:

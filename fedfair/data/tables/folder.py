@@ -9,26 +9,29 @@ import pandas as pd
 
 from fedfair.config.table import TableSettings
 from fedfair.data.tables.files import SUFFIXES, check_bytes, read_file
-from fedfair.data.tables.source import Source, check_size, is_blank
+from fedfair.data.tables.source import Source, check_size
 from fedfair.data.tables.spelling import listing, match_column, name_key, tidy
 from fedfair.data.tables.values import natural_order
 from fedfair.errors import InputError
-
-_MOST_CAUTIONS = 5
+from fedfair.expansion import PACKED
 
 
 def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
-    """The files' rows one after another, with columns matched by name."""
+    """Every table in `folder`."""
     paths = _site_files(folder, partial(_has_label, settings=settings, expected=expected), notes)
     check_bytes(str(folder), sum(path.stat().st_size for path in paths))
-    sites = [read_file(path, settings, expected, notes) for path in paths]
+    return joined([read_file(path, settings, expected, notes) for path in paths], str(folder), notes)
+
+
+def joined(sites: Sequence[Source], name: str, notes: list[str]) -> Source:
+    """The sites' rows one after another, with columns matched by name."""
     columns: dict[str, list[str]] = {}
     frames = []
     for site in sites:
         if site.frame.empty:
-            raise InputError(f"{site.name} has no rows of data. Fill it, or move it out of {folder}.")
+            raise InputError(f"{site.name} has no rows of data. Fill it, or move it out of {name}.")
         frames.append(_aligned(site.frame, columns))
-    check_size(str(folder), sum(map(len, frames)), sum(map(len, columns.values())))
+    check_size(name, sum(map(len, frames)), sum(map(len, columns.values())))
     whole = pd.concat(frames, ignore_index=True)
     for column in whole.columns:
         if lacking := [site.name for site, frame in zip(sites, frames, strict=True) if column not in frame]:
@@ -41,24 +44,10 @@ def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], 
     )
 
 
-def describe_odd_names(rows: Source, columns: list[str]) -> list[str]:
-    """Cautions on files that lack some of the usual `columns`, and have others that no other file has."""
-    if len(rows.origins) < 2:
-        return []
-    has = (~pd.DataFrame({name: is_blank(rows.frame[name]) for name in columns})).groupby(rows.origin_of_row).any()
-    cautions, files = [], has.sum()
-    for (origin, _), own in zip(rows.files(), has.to_numpy(), strict=True):
-        odd, lacking = has.columns[own & (files == 1)], has.columns[~own & (2 * files >= len(has))]
-        if len(odd) and len(lacking):
-            cautions.append(
-                f"{origin.name} has no {listing(lacking)}, and it alone has {listing(odd)}. "
-                "Where two names mean one column, join them with --rename OLD=NEW."
-            )
-    return cautions[: 1 if len(has) == 2 else _MOST_CAUTIONS]
-
-
 def site_name(file_name: str) -> str:
-    return tidy(Path(file_name).stem)
+    path = Path(file_name)
+    is_twofold = path.suffix.lower() in PACKED and Path(path.stem).suffix.lower() in SUFFIXES
+    return tidy(Path(path.stem).stem if is_twofold else path.stem if path.suffix.lower() in SUFFIXES else file_name)
 
 
 def _has_label(path: Path, settings: TableSettings, expected: Sequence[str]) -> bool:

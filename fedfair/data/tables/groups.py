@@ -6,12 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.columns import describe_spellings, missing_markers
-from fedfair.data.tables.numbers import read_numbers
+from fedfair.data.tables.columns import (
+    ColumnKind,
+    describe_spellings,
+    read_categories,
+    sampled_numbers,
+)
+from fedfair.data.tables.cuts import Cut, check_splits, cut_for
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import counted, listing, match_column
-from fedfair.data.tables.thresholds import Threshold, threshold_for
-from fedfair.data.tables.values import Finder, Values, read_values, recode
+from fedfair.data.tables.values import Finder, Values, recode
 from fedfair.errors import InputError
 from fedfair.vectors import Ints
 
@@ -24,7 +28,7 @@ _FEWEST_NEW, _MOST_NEW = 10, 0.05
 class _Attribute:
     column: str
     names: tuple[str, ...]
-    threshold: Threshold | None
+    threshold: Cut | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,11 @@ class Grouping:
     """Each group's code in every attribute."""
     names: tuple[str, ...]
     privileged: int | None
+
+    @property
+    def kinds(self) -> dict[str, ColumnKind]:
+        """How a model sees the sensitive columns. Groups that are coded 1, 2, 3 have no order."""
+        return {a.column: "number" if a.threshold and not a.threshold.values else "category" for a in self.attributes}
 
     def codes(self, source: Source, settings: TableSettings, notes: list[str]) -> Ints:
         """The groups of other rows: -1 where a cell is missing or the group is a new one."""
@@ -58,11 +67,11 @@ def read_groups(
     """The grouping, and each row's group: -1 where a sensitive cell is missing."""
     attributes, column_codes, privileged_codes, remarks = [], [], [], []
     for column, given in zip(columns, _one_each(settings.privileged, columns), strict=True):
-        if (threshold := threshold_for(given, source, column)) is None:
+        if (threshold := cut_for(given, source, column, settings)) is None:
             _check_not_continuous(source.sample(column), column, settings)
         values = _read(source, column, threshold, settings, notes)
         if threshold:
-            threshold.check_splits(values, "privileged")
+            check_splits(values, "privileged")
             privileged_codes.append(1)
         elif given is not None:
             privileged_codes.append(Finder(values.names).require(given, f"privileged value of {column}:"))
@@ -114,12 +123,8 @@ def _one_each(privileged: tuple[str, ...], columns: Sequence[str]) -> Sequence[s
     return privileged
 
 
-def _read(
-    source: Source, column: str, threshold: Threshold | None, settings: TableSettings, notes: list[str]
-) -> Values:
-    if threshold:
-        return threshold.cut(source, column, settings, notes)
-    return read_values(source.frame[column], missing_markers(settings))
+def _read(source: Source, column: str, threshold: Cut | None, settings: TableSettings, notes: list[str]) -> Values:
+    return threshold(source, column, settings, notes) if threshold else read_categories(source, column, settings)
 
 
 def _intersect(columns: list[Ints]) -> tuple[Ints, list[tuple[int, ...]]]:
@@ -146,10 +151,8 @@ def _name(member: tuple[int, ...], attributes: list[_Attribute]) -> str:
 
 
 def _check_not_continuous(sample: Source, column: str, settings: TableSettings) -> None:
-    values = read_numbers(sample, column, missing_markers(settings), strict=False).values
-    values = values[~np.isnan(values)]
-    coded = match_column(column, settings.categories)
-    if len(np.unique(values)) > _MOST_NUMERIC_GROUPS and not coded:
+    values = sampled_numbers(sample, column, settings)
+    if len(np.unique(values)) > _MOST_NUMERIC_GROUPS and not match_column(column, settings.categories):
         raise InputError(
             f"The sensitive column {column} holds many different numbers, not groups. Cut it in two with a "
             f'threshold, such as --privileged ">={np.median(values):.6g}"; '

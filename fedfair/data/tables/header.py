@@ -95,7 +95,7 @@ def _header_position(head: list[list[str]], name: str, expected: Sequence[str]) 
     if not matches[best] and len(head) > 1 and _is_data(head, above_data[best]):
         raise InputError(
             f"{name} has no row of column names: it begins with {listing(head[above_data[best]], 4)}. "
-            "Add a first row that names each column."
+            "Give them with --names A,B,C, or add a first row that names each column."
         )
     return above_data[best]
 

@@ -1,4 +1,4 @@
-"""The label's classes, and which of them is the good outcome."""
+"""The label: its classes and which of them is the good outcome, or else a number."""
 
 import re
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.columns import describe_spellings, missing_markers
-from fedfair.data.tables.numbers import read_numbers
+from fedfair.data.dataset import Labels, is_measured
+from fedfair.data.tables.columns import (
+    describe_spellings,
+    missing_markers,
+    read_categories,
+    read_measures,
+    sampled_numbers,
+)
+from fedfair.data.tables.cuts import Cut, check_splits, cut_for
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import counted, listing, match_column, words_of
-from fedfair.data.tables.thresholds import Threshold, threshold_for
 from fedfair.data.tables.values import Finder, Values, is_yes_no, read_values, recode
 from fedfair.errors import InputError
-from fedfair.vectors import Ints
 
 MOST_CLASSES = 100
 _ADVERSE = re.compile(
@@ -31,29 +36,34 @@ class Label:
 
     column: str
     classes: tuple[str, ...]
+    """None, if it is a number."""
     favourable: int | None
-    threshold: Threshold | None
+    threshold: Cut | None
 
-    def codes(self, source: Source, settings: TableSettings, notes: list[str]) -> Ints:
-        """The classes of other rows: -1 where the cell is empty."""
+    def codes(self, source: Source, settings: TableSettings, notes: list[str]) -> Labels:
+        """The classes of other rows, -1 where the cell is empty; or their numbers, and NaN."""
+        if not self.classes:
+            return read_measures(source, self.column, "number", settings).values
         if self.threshold:
             return _cut(self.threshold, self.favourable, source, self.column, settings, notes).codes
-        values = read_values(source.frame[self.column], missing_markers(settings))
+        values = read_categories(source, self.column, settings)
         finder = Finder(self.classes)
         kind = f"{self.column} value in {source.name}:"
         return recode(values.codes, [finder.require(name, kind) for name in values.names])
 
 
-def read_label(source: Source, column: str, settings: TableSettings, notes: list[str]) -> tuple[Label, Ints]:
-    """The label, and each row's class: -1 where the cell is empty."""
+def read_label(source: Source, column: str, settings: TableSettings, notes: list[str]) -> tuple[Label, Labels]:
+    """The label, and what `Label.codes` gives for these rows."""
     favourable: int | None
-    if threshold := threshold_for(settings.favourable, source, column):
-        favourable = int(threshold.sign.startswith(">"))
+    if threshold := cut_for(settings.favourable, source, column, settings):
+        favourable = int("<" not in threshold.sign)
         values = _cut(threshold, favourable, source, column, settings, notes)
-        threshold.check_splits(values, "favourable")
+        check_splits(values, "favourable")
+    elif _is_number(source.sample(column), column, settings):
+        notes.append(f"{column}: the label, a number to predict (--task classes takes its values for classes).")
+        return (label := Label(column, (), None, None)), label.codes(source, settings, notes)
     else:
-        _check_not_continuous(source.sample(column), column, settings)
-        values = read_values(source.frame[column], missing_markers(settings))
+        values = read_categories(source, column, settings)
         _check_class_count(values, column)
         _check_one_coding(source, column, settings)
         favourable = _favourable(values.names, column, settings)
@@ -68,10 +78,10 @@ def read_label(source: Source, column: str, settings: TableSettings, notes: list
 
 
 def _cut(
-    threshold: Threshold, favourable: int | None, source: Source, column: str, settings: TableSettings, notes: list[str]
+    threshold: Cut, favourable: int | None, source: Source, column: str, settings: TableSettings, notes: list[str]
 ) -> Values:
     """Two classes, of which `favourable` meets the threshold. Their order must not depend on which is good."""
-    values = threshold.cut(source, column, settings, notes)
+    values = threshold(source, column, settings, notes)
     return values if favourable else Values(recode(values.codes, [1, 0]), values.names[::-1])
 
 
@@ -98,17 +108,18 @@ def _check_one_coding(source: Source, column: str, settings: TableSettings) -> N
         )
 
 
-def _check_not_continuous(sample: Source, column: str, settings: TableSettings) -> None:
-    values = read_numbers(sample, column, missing_markers(settings), strict=False).values
-    values = values[~np.isnan(values)]
-    distinct = len(np.unique(values))
-    measured = (values % 1).any() or distinct > MOST_CLASSES or distinct * 5 > len(values)
-    if distinct > 10 and measured and len(values) * 2 > len(sample.frame):
+def _is_number(sample: Source, column: str, settings: TableSettings) -> bool:
+    values = sampled_numbers(sample, column, settings)
+    distinct, is_numeric = len(np.unique(values)), len(values) * 2 > len(sample.frame)
+    if settings.task == "regression" and not (is_numeric and distinct > 1):
+        raise InputError(f"The label {column} does not hold numbers that vary. Leave out --task regression.")
+    is_number = settings.task == "regression" or (settings.task == "auto" and is_numeric and is_measured(values))
+    if is_number and (settings.sensitive or settings.favourable):
         raise InputError(
-            f"The label {column} is a measurement, from about {values.min():g} to {values.max():g}, and a "
-            "table's label must be classes. Choose another column, or cut this one in two with a "
-            f'threshold, such as --favourable ">={np.median(values):.6g}".'
+            f"The label {column} is a measurement, from about {values.min():g} to {values.max():g}, and a gap between "
+            f'groups needs classes. Cut it in two with a threshold, such as --favourable ">={np.median(values):.6g}".'
         )
+    return is_number
 
 
 def _check_class_count(values: Values, column: str) -> None:

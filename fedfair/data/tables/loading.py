@@ -1,20 +1,23 @@
 """From what the user points at to a `Table`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.features import read_features
+from fedfair.data.dataset import has_label
+from fedfair.data.datasets.tables import NAMED, SETS
+from fedfair.data.tables.checks import site_cautions, without_leaks
+from fedfair.data.tables.columns import read_features
+from fedfair.data.tables.dependence import read_dependence
 from fedfair.data.tables.files import read_file, read_frame
-from fedfair.data.tables.folder import describe_odd_names, read_folder, site_name
+from fedfair.data.tables.folder import joined, read_folder, site_name
 from fedfair.data.tables.groups import read_groups
 from fedfair.data.tables.labels import Label, read_label
-from fedfair.data.tables.leaks import without_leaks
-from fedfair.data.tables.named import NAMED, SETS
-from fedfair.data.tables.scales import describe_sites_apart
 from fedfair.data.tables.source import Source
 from fedfair.data.tables.spelling import counted, find_column, find_columns, listing
 from fedfair.data.tables.table import Layout, Table
@@ -22,7 +25,7 @@ from fedfair.data.tables.values import Values, read_values, recode
 from fedfair.errors import InputError, unknown
 from fedfair.vectors import Ints
 
-TableSource = str | Path | pd.DataFrame
+TableSource = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 _FEWEST_TICKS = 5
 
 
@@ -59,15 +62,15 @@ def load_table(
     if settings.privileged and not sensitive:
         raise InputError(f"--privileged needs its column in --sensitive. Choose from: {listing(columns, 40)}.")
 
-    in_folder = not named and not isinstance(source, pd.DataFrame) and Path(source).expanduser().is_dir()
-    sites = _read_sites(rows, site_column, in_folder)
+    in_folder = isinstance(source, Mapping) or (isinstance(source, str | Path) and Path(source).expanduser().is_dir())
+    sites = read_sites(rows, site_column, in_folder and not named)
     placed = np.ones(len(rows.frame), dtype=bool) if sites is None else sites.codes >= 0
     if not placed.all():
         notes.append(f"Left out {counted((~placed).sum(), 'row')} with no site, first {rows.first(~placed)}.")
         rows, original = rows.take(placed), original.take(placed)
     label, labels = read_label(rows, label_column, settings, notes)
-    if not (labelled := labels >= 0).all():
-        _check_empty_labels(rows, labels, label)
+    if not (labelled := has_label(labels)).all():
+        _check_empty_labels(rows, labels if label.classes else labelled - 1, label)
         notes.append(f"Left out {counted((~labelled).sum(), 'row')} with no label, first {rows.first(~labelled)}.")
         rows, original = rows.take(labelled), original.take(labelled)
     if sites:
@@ -77,13 +80,10 @@ def load_table(
     candidates = [name for name in columns if name not in (label_column, site_column)]
     if named:
         candidates = named.usable(candidates, [*settings.categories, *settings.numbers], notes)
-    kept = read_features(rows, candidates, grouping, settings, notes)
-    cautions = describe_odd_names(rows, list(kept))
+    kept = read_features(rows, candidates, grouping.kinds if grouping else {}, settings, notes)
     # A sensitive column that settles the label shows the very bias that is to be measured.
     trusted = list(kept) if named else [*find_columns(settings.keep, columns, "keep"), *sensitive]
     features = pd.DataFrame({name: column.cells for name, column in kept.items()}, copy=False)
-    for name in [name for name, column in kept.items() if column.kind == "number" and in_folder]:
-        cautions += describe_sites_apart(name, features[name].to_numpy(), rows)
     marks = {name: column.marks for name, column in kept.items() if column.marks}
     kinds = {name: column.kind for name, column in kept.items()}
     units = {name: tuple(sorted(column.units)) for name, column in kept.items()}
@@ -99,11 +99,13 @@ def load_table(
         sites=sites.codes if sites else None,
         site_names=sites.names if sites else (),
         notes=tuple(notes),
-        cautions=tuple(cautions),
+        dependence=read_dependence(rows, candidates, kept, labels[labelled], settings),
         layout=Layout(label, grouping, kinds, units, named.name if named else None, marks),
         unscreened={name: column.note for name, column in kept.items() if name not in trusted},
         files=tuple((origin.name, own) for origin, own in rows.files()),
     )
+    cautions = [_zeros(table, name) for name, own in marks.items() if 0 in own] + site_cautions(table)
+    table = replace(table, cautions=tuple(cautions))
     return without_leaks(table, np.arange(len(features))) if screen else table
 
 
@@ -111,6 +113,9 @@ def read_source(source: TableSource, settings: TableSettings, expected: Sequence
     """The cells of a DataFrame, a folder or a file. `expected` holds column names that help to find a header."""
     if isinstance(source, pd.DataFrame):
         rows = read_frame(source, "the DataFrame", settings, expected, notes)
+    elif isinstance(source, Mapping):
+        sites = [read_frame(frame, str(name), settings, expected, notes) for name, frame in source.items()]
+        rows = joined(sites, "the data set", notes)
     elif (path := Path(source).expanduser()).is_dir():
         rows = read_folder(path, settings, expected, notes)
     elif path.exists():
@@ -124,12 +129,24 @@ def read_source(source: TableSource, settings: TableSettings, expected: Sequence
     return rows
 
 
-def _read_sites(rows: Source, column: str | None, in_folder: bool) -> Values | None:
+def read_sites(rows: Source, column: str | None, in_folder: bool) -> Values | None:
     if column:
         return read_values(rows.frame[column], missing={""})  # NA may well be North America
     if in_folder:
         return Values(rows.origin_of_row, tuple(site_name(origin.name) for origin in rows.origins))
     return None
+
+
+def _zeros(table: Table, name: str) -> str:
+    empty = table.features[name].isna().to_numpy()
+    sites: Any = [] if table.sites is None else np.bincount(table.sites, empty) / np.bincount(table.sites)
+    where = listing(
+        f"{share:.0%} of {site}" for site, share in zip(table.site_names, sites, strict=True) if share > 0.1
+    )
+    return (
+        f"{name} is often 0, far below its other values, so 0 counts as missing{where and f' (in {where})'}. "
+        f"If it is a real 0, use --set numbers={name!r}."
+    )
 
 
 def _occupied(sites: Values, column: str | None, notes: list[str]) -> Values:
@@ -151,7 +168,11 @@ def _check_empty_labels(rows: Source, labels: Ints, label: Label) -> None:
             f"every file, as with --rename OTHER={label.column}, or move such files out of the folder."
         )
     for name, own in files:
-        if len(used := np.unique(own[own >= 0])) == 1 and min((own < 0).sum(), (own >= 0).sum()) >= _FEWEST_TICKS:
+        if (
+            label.classes
+            and len(used := np.unique(own[own >= 0])) == 1
+            and min((own < 0).sum(), (own >= 0).sum()) >= _FEWEST_TICKS
+        ):
             raise InputError(
                 f"In {name}, the label {label.column} is either {label.classes[used[0]]} or empty. If empty "
                 "means the other outcome, fill that in. If it means unknown, remove those rows."

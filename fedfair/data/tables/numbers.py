@@ -39,6 +39,8 @@ class Numbers:
     remarks: list[str] = field(default_factory=list)
     above_one: bool = False
     """Whether a number without a % sign is too large to be a fraction."""
+    marks: tuple[float, ...] = ()
+    """The numbers, such as -999, that were taken for a missing cell."""
 
 
 def read_numbers(source: Source, column: str, missing: Collection[str], *, strict: bool = True) -> Numbers:

@@ -1,10 +1,11 @@
 """A table that is ready to learn from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from fedfair.data.dataset import INDEPENDENT, Dependence, Labels
 from fedfair.data.tables.columns import ColumnKind
 from fedfair.data.tables.encoder import Encoder
 from fedfair.data.tables.groups import Grouping
@@ -33,8 +34,8 @@ class Table:
     """The original columns and cells, for writing back out. A text file's cells are text."""
     features: pd.DataFrame
     """What a model may see: floats with NaN, and categoricals."""
-    labels: Ints
-    """Codes into `classes`; in a pool, -1 where the label is unknown."""
+    labels: Labels
+    """Codes into `classes` or, if there are none, numbers. In a pool, an unknown one is -1 or NaN."""
     classes: tuple[str, ...]
     favourable: int | None
     """The good outcome's code, if it is known."""
@@ -54,6 +55,9 @@ class Table:
     """The features that have yet to be screened for leaks, each with its note."""
     files: tuple[tuple[str, slice], ...] = ()
     """Each file's name, and where its rows are."""
+    dependence: Dependence = INDEPENDENT
+    test_rows: int = 0
+    """How many rows at the end came from the setting `test`."""
 
     @property
     def label(self) -> str:
@@ -70,6 +74,17 @@ class Table:
     def dates(self) -> tuple[str, ...]:
         """The `features` that count days since 1970."""
         return tuple(name for name, kind in self.layout.kinds.items() if kind == "date")
+
+    def without(self, names: Collection[str]) -> "Table":
+        """The table without these features, or what was said of them."""
+        return replace(
+            self,
+            features=self.features.drop(columns=list(names)),
+            notes=tuple(note for note in self.notes if note not in map(self.unscreened.get, names)),
+            cautions=tuple(each for each in self.cautions if not each.startswith(tuple(f"{n} is " for n in names))),
+            layout=replace(self.layout, kinds={k: kind for k, kind in self.layout.kinds.items() if k not in names}),
+            unscreened={name: note for name, note in self.unscreened.items() if name not in names},
+        )
 
     def encoder(self, rows: Ints) -> Encoder:
         """An encoder that has seen `rows` only. Keep test rows out of them."""

@@ -15,6 +15,7 @@ from fedfair.vectors import Ints
 _NO = ("0", "no", "false", "n", "f", "non", "nein", "falsch", "faux")
 _YES = ("1", "yes", "true", "y", "t", "oui", "ja", "wahr", "vrai", "sí", "si")
 _INITIALS = {"f": "female", "m": "male"}
+_LONGEST_CODE = 3
 _TRUTH = dict.fromkeys(_NO, False) | dict.fromkeys(_YES, True)
 
 
@@ -41,7 +42,7 @@ class Finder:
     """Finds a value among `names`, in any spelling."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
-        self._names = names
+        self._names, self._exact = names, {name: code for code, name in enumerate(names)}
         self._codes = {value_key(name): code for code, name in enumerate(names)}
         for initial, word in _INITIALS.items():
             if word in self._codes:
@@ -53,7 +54,7 @@ class Finder:
             self._codes = {word: by_truth[truth] for word, truth in _TRUTH.items()}
 
     def get(self, value: str) -> int:
-        return self._codes.get(value_key(value), -1)
+        return self._exact.get(value, self._codes.get(value_key(value), -1))
 
     def require(self, value: str, kind: str) -> int:
         if (code := self.get(value)) < 0:
@@ -61,12 +62,16 @@ class Finder:
         return code
 
 
-def read_values(cells: pd.Series, missing: Collection[str] = MISSING) -> Values:
-    """The values of `cells` in natural order, each under its commonest spelling."""
+def read_values(cells: pd.Series, missing: Collection[str] = MISSING, *, are_codes: bool = False) -> Values:
+    """The values of `cells` in natural order, each under its commonest spelling. Short codes keep their case."""
     raw_codes, raw = pd.factorize(cells)
     spellings = [tidy(each) for each in raw]
     keys = [value_key(each) for each in spellings]
     present = set(keys).difference(missing)
+    if are_codes or len(present) == 1:  # AA, Aa and aa must not all become one
+        short = {key for key in present if len(key) <= _LONGEST_CODE and key not in {*_TRUTH, *_INITIALS}}
+        keys = [own if key in short and own.isalpha() else key for key, own in zip(keys, spellings, strict=True)]
+        present = {key for key, own in zip(keys, spellings, strict=True) if value_key(own) not in missing}
     # One site's yes/no is another's 1/0. Letters such as N and Y beside words could be codes of their own.
     if len(present) > 2 and present <= _TRUTH.keys() and _come_in_pairs(present):
         keys = [str(int(_TRUTH[key])) if key in present else key for key in keys]

@@ -12,6 +12,7 @@ from fedfair import plugins
 from fedfair.config.recipes import DataKind
 from fedfair.errors import InputError
 from fedfair.randomness import generator
+from fedfair.training.models.outputs import giving_logits
 from fedfair.training.models.text import bag_of_words
 
 
@@ -24,6 +25,7 @@ def build(
     kind: DataKind = "features",
     vocabulary: int = 0,
     sections: plugins.Sections | None = None,
+    inputs: torch.dtype | None = None,
 ) -> nn.Module:
     """The network that `spec` names: a copy of a module, or a factory's, with weights that depend on `seed` alone.
 
@@ -33,7 +35,7 @@ def build(
     found = plugins.load("model", spec)
     ready = isinstance(found, nn.Module)
     factory: Any = (lambda *_, **__: deepcopy(found).cpu()) if ready else plugins.bound("model", spec, sections or {})
-    example = torch.zeros(2, *shape, dtype=input_type(vocabulary))
+    example = torch.zeros(2, *shape, dtype=inputs or input_type(vocabulary))
     outputs = "one number" if classes == 1 else f"{classes} logits"
     if bagged := vocabulary and (ready or "vocabulary" not in signature(found).parameters):
         shape = (vocabulary,)
@@ -42,10 +44,10 @@ def build(
     try:
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(int(generator(seed, "model").integers(2**63)))
-            network: nn.Module = factory(shape, classes, kind=kind, vocabulary=vocabulary).eval()
+            network: nn.Module = factory(shape, classes, kind=kind, vocabulary=vocabulary).float().eval()
             if bagged:
                 network.register_forward_pre_hook(partial(bag_of_words, vocabulary))
-            logits = tuple(network(example).shape)
+            logits = tuple(giving_logits(network, example, classes)(example).shape)
     except InputError:
         raise
     except Exception as error:  # a user's factory may raise anything

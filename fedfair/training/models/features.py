@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fedfair import plugins
 from fedfair.config.run import RunConfig
-from fedfair.data.dataset import FIRST_WORD, Inputs
+from fedfair.data.dataset import FIRST_WORD, Inputs, Schema
 from fedfair.errors import InputError, described
 from fedfair.randomness import generator
 from fedfair.training.models.text import bag_of_words
@@ -88,13 +88,18 @@ class CommonWords(nn.Module):
         return bag_of_words(self.vocabulary, self, (sentences,))[:, self.words]
 
 
-def feature_map(sample: Inputs, config: RunConfig, vocabulary: int, *, convolves: bool, is_wide: bool) -> nn.Module:
+def feature_map(sample: Inputs, config: RunConfig, schema: Schema, *, convolves: bool, is_wide: bool) -> nn.Module:
     """Features that are good in themselves, if `is_wide`; or else few, and like what the user's model can see."""
     rng, most = generator(config.seed, "features"), isqrt(_MOST_VALUES // config.clients)
     if config.features:
         return own_features(config.features, sample, config.options)
-    if vocabulary:
-        return CommonWords(sample, vocabulary, min(most, 3_072 if is_wide else 512))
+    if schema.vocabulary:
+        return CommonWords(sample, schema.vocabulary, min(most, 3_072 if is_wide else 512))
+    if schema.tokens:
+        table = nn.Embedding(
+            schema.tokens, 8, _weight=torch.tensor(rng.standard_normal((schema.tokens, 8), np.float32))
+        )
+        return nn.Sequential(table, *random_units(features_of(table, sample), min(most, 1_024), rng).children())
     if sample.ndim == 4 and (convolves or is_wide):
         return patch_filters(sample, min(most, (3_072 if sample.shape[1] == 1 else 2_592) if is_wide else 576), rng)
     return random_units(sample, min(most, 1_024), rng)

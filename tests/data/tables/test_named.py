@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from fedfair.config.table import TableSettings
+from fedfair.data.datasets.tables import SETS
 from fedfair.data.tables import load_pool, load_table
-from fedfair.data.tables.named import SETS
 from fedfair.errors import InputError
 from fedfair.experiments.make_made_up_loans import make_loans
 

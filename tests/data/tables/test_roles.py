@@ -88,7 +88,7 @@ def test_groups_coded_as_numbers_have_no_order(loans, load):
         ({}, {"sensitive": "age"}, 'threshold, such as --privileged ">='),
         ({}, {"sensitive": "age", "privileged": ">200"}, "No row has age > 200"),
         ({}, {"sensitive": "city", "privileged": ">2"}, "needs numbers"),
-        ({}, {"label": "income"}, "is a measurement.*--favourable"),
+        ({}, {"label": "income", "sensitive": "sex"}, "is a measurement.*--favourable"),
         ({"approved": "yes"}, {}, "'yes' in every row"),
         ({"approved": None}, {}, "empty in every row"),
         ({"approved": [f"case {each}" for each in range(40)]}, {}, "40 different values"),

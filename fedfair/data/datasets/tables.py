@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from fedfair.config.table import TableSettings
+from fedfair.data.datasets import german
 from fedfair.data.datasets.download import data_folder, downloading
-from fedfair.data.tables import german
-from fedfair.data.tables.files import SUFFIXES
 from fedfair.data.tables.source import Origin, Source
 from fedfair.data.tables.spelling import listing, match_column, name_key, tidy, value_key
 from fedfair.errors import InputError
@@ -59,7 +58,7 @@ class NamedSet:
 
     def is_raw(self, path: Path) -> bool:
         """Whether `path` would be laid out as the published files are, with no header."""
-        return bool(self.header) and path.expanduser().is_file() and path.suffix.lower() not in SUFFIXES
+        return bool(self.header) and path.expanduser().is_file() and path.suffix.lower() in ("", ".data", ".test")
 
     def read_raw(self, paths: Sequence[Path]) -> Source:
         frame = pd.concat([self._read_one(path) for path in paths])

@@ -1,0 +1,1 @@
+"""`fedfair predict`: a saved model's answers for new rows."""
