@@ -27,6 +27,7 @@ class IAFL(Strategy):
         """Each one's standalone score; or one number a client; or [] for the examples that it has trained on."""
 
     options: Options
+    needs_standalone = True
 
     def setup(self) -> None:
         given = self.options.contributions

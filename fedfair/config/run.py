@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from fedfair.config.base import Settings
-from fedfair.config.table import Budget, GapMetric, TableSettings, Texts
+from fedfair.config.table import Budget, GapMetric, TableSettings, Texts, as_texts
 
 MOST_CLIENTS = 100_000
 DEFAULT_CLIENT = "honest"
 Share = Annotated[float, Field(ge=0, le=1)]
+Epsilon = Annotated[float, Field(ge=0.05, le=1_000)]
 Level = Share | tuple[Share, ...]
 
 
@@ -45,6 +46,17 @@ class Drift(Settings):
     """The last level of noise.features."""
     missing: Level | None = None
     """The last level of noise.missing."""
+
+
+class PrivateTraining(Settings):
+    """DP-SGD, which takes the place of the usual local training under `epsilon`."""
+
+    lr: PositiveFloat = 1.0
+    """The learning rate of the first round."""
+    clip: PositiveFloat = 1.0
+    """The longest that one row's gradient may be."""
+    steps: int = Field(default=10, ge=1, le=10_000)
+    """The steps of an epoch. Each takes every row with the chance 1/steps."""
 
 
 class RunConfig(TableSettings):
@@ -134,6 +146,10 @@ class RunConfig(TableSettings):
     """When a client fails: stop the run, or note it and go on with that round's other clients."""
     timeout: float = Field(3_600.0, gt=0, le=1e6)
     """The seconds that a round's replies may take."""
+    epsilon: Annotated[tuple[Epsilon, ...], BeforeValidator(as_texts)] = ()
+    """Differential privacy for each member's rows: one ε for all, or one a member."""
+    delta: float = Field(1e-5, gt=0, lt=0.1)
+    """The δ of that guarantee. Keep it below one over a member's rows."""
     checkpoint_every: float = Field(10.0, ge=0)
     """The least seconds between checkpoints; 0 writes none."""
     runtime: Literal["local", "ray"] = "local"
@@ -149,6 +165,7 @@ class RunConfig(TableSettings):
     stream: Stream = Stream()
     noise: Noise = Noise()
     drift: Drift = Drift()
+    dp_sgd: PrivateTraining = PrivateTraining()
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude=True)
     """Each plug-in's own section, such as [cgsv]."""
 

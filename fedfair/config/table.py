@@ -14,7 +14,8 @@ def _as_text(value: Any) -> Any:
     return str(value) if is_scalar else value
 
 
-def _as_texts(value: Any) -> Any:
+def as_texts(value: Any) -> Any:
+    """A list from one value, several, or text with commas."""
     if value is None:
         return ()
     if isinstance(value := _as_text(value), str):
@@ -47,7 +48,7 @@ GapMetric = Annotated[
     BeforeValidator(_respelled),
 ]
 Text = Annotated[str | None, BeforeValidator(_as_text)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_texts)]
 
 
 class TableSettings(Settings):

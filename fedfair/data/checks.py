@@ -46,6 +46,8 @@ def _usual_folds(config: RunConfig, dataset: Dataset) -> int:
     sites = dataset.sites
     by_site = config.with_defaults({"partition": "files"}).partition not in PARTITIONS
     has_test = dataset.test_rows or dataset.in_time_order or config.stream.slices or config.score_on != "test"
+    if config.epsilon and config.folds == 1:  # each fold would release the rows again
+        return 1
     if sites is not None and sites.min() >= 0 and by_site and not has_test and dataset.dependence.times is None:
         return _FOLDS if np.bincount(sites).min() < _SMALL_SITE and len(sites) <= _MOST_FOLDED_ROWS else 1
     if config.folds > 1:
@@ -116,6 +118,10 @@ def check_consistent(config: RunConfig) -> None:
         raise InputError(f"mix names {len(config.mix)} clients, and there are {config.clients}. Shorten it.")
     if config.identities > 1 and (config.poser >= config.clients or config.drifts):
         raise InputError(f"identities needs a poser from 0 to {config.clients - 1}, and no drift.")
+    if len(config.epsilon) not in (0, 1, config.clients):
+        raise InputError(
+            f"--epsilon has {len(config.epsilon)} values for {config.clients} members. Give one, or one each."
+        )
     check_one_each("noise", config.noise, config.clients, "shares")
     check_one_each("drift", config.drift, config.clients, "shares")
 

@@ -89,6 +89,8 @@ def split(dataset: Dataset, config: RunConfig, fold: int = 0) -> Split:
     seen = distinct
     if dataset.in_time_order and config.stream.slices:  # later slices are the future
         seen = np.concatenate([rows[: _slice_edges(len(rows), config.stream.slices, 1)] for rows in shard_rows])
+    if config.epsilon:  # means, scales and category names reach the server
+        seen = np.sort(held_out.validation)
     encoding = dataset.fit_encoding(seen)
     schema, notes = encoding.schema or dataset.schema, dataset.notes + encoding.notes
     if config.balance:

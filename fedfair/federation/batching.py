@@ -19,7 +19,7 @@ def batches(sites: Sequence[Site]) -> list[list[int]]:
         return []
     trainer, config = sites[0].trainer, sites[0].config
     fewest = _FEWEST[trainer.device.type]
-    sizes = {place: len(site.shard.data) for place, site in enumerate(sites) if site.kind is Client}
+    sizes = {place: len(site.shard.data) for place, site in enumerate(sites) if site.kind is Client and not site.budget}
     if len(sizes) < fewest or not trainer.can_batch:
         return []
     # A shard that is far longer than the rest would take most of its steps alone.

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,11 @@ from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
 from fedfair.data.split import Shard
+from fedfair.privacy.accounting import Budget
+from fedfair.privacy.summaries import private_summary
+from fedfair.privacy.training import descend_privately
 from fedfair.randomness import generator
+from fedfair.training.models.features import features_of, flat_state
 from fedfair.training.summarising import summarise
 from fedfair.training.tasks import Task
 from fedfair.training.trainer import Fitted, Schedule, Trainer
@@ -34,6 +39,23 @@ class Site:
     task: Task
     features: nn.Module | None = None
     """The user's frozen network, if summaries are made with one."""
+    budget: Budget | None = None
+    """The noise on all that it sends, under `epsilon`."""
+    secret: bytes = b""
+    """In a deployment, the site's own entropy."""
+    trusts_server: bool = True
+    """Whether a summary may leave without noise."""
+
+    def private_rng(self, purpose: str, round_: int = 0, *inputs: Vector) -> np.random.Generator:
+        """Draws that the server cannot repeat. A request that comes again gets the same, and so reveals no more."""
+        digest = sha256(self.secret + b"".join(sha256(each.tobytes()).digest() for each in inputs)).digest()
+        return generator(self.config.seed + int.from_bytes(digest), f"private {purpose}", self.id, round_)
+
+    def told_size(self, size: int) -> int:
+        """`size`, as the server may learn it. Under `epsilon` that is the shard's size with noise, drawn once."""
+        if self.budget is None:
+            return size
+        return max(1, round(self.shard.size + self.private_rng("count").normal(0, self.budget.size)))
 
 
 class Client:
@@ -65,11 +87,16 @@ class Client:
         if type(self) is not Client:  # other strategies' runs share these rows, and a hook might write to them
             self.data, self.pool = self.data.read_only(), self.pool.read_only()
         self.rng = generator(site.config.seed, "client", site.id, round_)
+        self._site = site
         self.instructions: dict[str, Any] = {}
         """What the strategy sent with this round's model."""
         self.companion: Vector | None = None
         """The second model that the strategy sent, if it did."""
         self._trained: list[Vector] | None = None
+
+    def private_rng(self, model: Vector) -> np.random.Generator:
+        """A generator for noise on this round's answer to `model`. In a deployment the server cannot repeat it."""
+        return self._site.private_rng("noise", self.round, model)
 
     @classmethod
     def check(cls, schema: Schema, config: RunConfig) -> None:
@@ -125,7 +152,11 @@ class Client:
 
     def summarise(self, features: nn.Module) -> Summary:
         """The sums of `features` over `offered_rows()`, for a strategy that asks for them."""
-        return summarise(features, self.offered_rows(), self.task)
+        rows, budget = self.offered_rows(), self._site.budget
+        if budget is None:
+            return summarise(features, rows, self.task)
+        rng = self._site.private_rng("summary", 0, flat_state(features))
+        return private_summary(features_of(features, rows.x), self.task.targets(rows.y), budget.summary, rng)
 
     def show_alone(self, own: Vector, held: Vector) -> Vector:
         """The change to its standalone model `own` that the client shows, for a strategy that asks for it."""
@@ -133,7 +164,7 @@ class Client:
 
     def count_examples(self) -> int:
         """The size that the client reports with its update."""
-        return len(self.examples())
+        return self._site.told_size(len(self.examples()))
 
     def mean_loss(self, model: Vector) -> float:
         """The loss of `model` over `examples()`, for a strategy that asks for it."""
@@ -145,7 +176,13 @@ class Client:
 
     def descend(self, model: Vector, data: Examples, epochs: int | None = None) -> Vector:
         """`model` after passes over `data` with this client's loss and optimiser."""
-        return self.keep(self.trainer.fit(self.start(model), data, self.loss, self.schedule(epochs), self.rng))
+        if (budget := self._site.budget) is None:
+            return self.keep(self.trainer.fit(self.start(model), data, self.loss, self.schedule(epochs), self.rng))
+        lr, count = self.config.dp_sgd.lr * self.config.decay(self.round), self._site.told_size(len(data))
+        rng = self._site.private_rng("training", self.round, model)
+        return descend_privately(
+            model, data, self.trainer, self.task, lr=lr, count=count, multiplier=budget.gradient, rng=rng
+        )
 
     def schedule(self, epochs: int | None = None) -> Schedule:
         """This round's local training."""

@@ -12,7 +12,7 @@ from fedfair.federation.batching import updates_together
 from fedfair.federation.client import Client, Site
 from fedfair.federation.protocol import ALONE, COMPANION, HELD, Reply, Request
 from fedfair.federation.state import Saved, from_bytes, to_bytes
-from fedfair.training.models.features import feature_map, with_state
+from fedfair.training.models.features import feature_map, features_of, flat_state, projected, with_state
 from fedfair.valuation.summaries import Summary
 from fedfair.vectors import Vector
 
@@ -27,6 +27,8 @@ class Assignment(NamedTuple):
 def answer(batch: Sequence[Assignment]) -> list[tuple[Reply, dict[str, Saved]]]:
     """Train one client, or a batch of honest ones that were asked alike. Returns each reply and new state."""
     asked = batch[0].request
+    for site, request, _ in batch:
+        _check_allowed(site, request)
     replies = [Reply({}) for _ in batch]
     states: list[dict[str, Saved]] = [{} for _ in batch]
     for track in asked.models:
@@ -64,7 +66,22 @@ def _summary(assignment: Assignment, *, is_wide: bool) -> Summary:
     if (template := deepcopy(site.features)) is None:
         sample, convolves = site.shard.data.x[:8], site.trainer.convolves
         template = feature_map(sample, site.config, site.schema, convolves=convolves, is_wide=is_wide)
+    if site.budget:  # the rest of the state is a projection
+        width = features_of(template, site.trainer.example.numpy()).shape[1] + 1
+        template = projected(template, np.zeros((width, (len(request.features) - len(flat_state(template))) // width)))
     return client.summarise(with_state(template, request.features))
+
+
+def _check_allowed(site: Site, request: Request) -> None:
+    if site.budget:
+        asks_more = request.is_tuning or request.is_baseline or request.wants_loss or request.round > site.config.rounds
+        if asks_more or (request.features is not None and not site.budget.summary):
+            raise RunError("it was asked for something that its privacy budget does not cover")
+    elif request.features is not None and not site.trusts_server:
+        raise RunError(
+            "a summary without noise can give rows away, and this site has not said that it trusts the server. "
+            "Export the job with --epsilon, or start the node with --trust-server"
+        )
 
 
 def _made(site: Site, request: Request) -> Client:

@@ -80,7 +80,7 @@ class LocalGrid(Grid):
         deliveries = [(message, self._contexts[message.metadata.dst_node_id]) for message in messages]
         ids = [next(self._ids) for _ in deliveries]
         for (message, _), message_id in zip(deliveries, ids, strict=True):
-            vars(message.metadata)["_message_id"] = message_id
+            with_id(message, message_id)
         batches = self._app.batches(deliveries) if isinstance(self._app, NodeApp) else []
         batched = {place for batch in batches for place in batch}
         for places in [[place] for place in range(len(deliveries)) if place not in batched] + batches:
@@ -119,6 +119,18 @@ class LocalGrid(Grid):
             return [self._app(Message(content=content, metadata=message.metadata), context)]  # type: ignore[call-overload]
         except BaseException as error:  # as on any runtime, a client's failure comes back as a reply
             return [_failed(message, described(error)) for message, _ in deliveries]
+
+
+def with_id(message: Message, message_id: str) -> Message:
+    """`message`, now known by this id."""
+    vars(message.metadata)["_message_id"] = message_id
+    return message
+
+
+def was_lost(reply: Message) -> bool:
+    """Whether Flower sent this in place of a node that went away."""
+    lost = (ErrorCode.NODE_UNAVAILABLE, ErrorCode.MESSAGE_UNAVAILABLE, ErrorCode.REPLY_MESSAGE_UNAVAILABLE)
+    return reply.has_error() and reply.error.code in lost
 
 
 def _failed(message: Message, cause: str) -> Message:

@@ -45,8 +45,10 @@ class NodeApp(ClientApp):
 
     def _introduce(self, message: Message, context: Context) -> Message:
         site = self._site(context)
-        facts = ConfigRecord({"partition-id": site.id, "name": site.shard.name, "num-examples": site.shard.size})
-        facts["cautions"] = list(site.shard.cautions)
+        facts = ConfigRecord(
+            {"partition-id": site.id, "name": site.shard.name, "num-examples": site.told_size(site.shard.size)}
+        )
+        facts["cautions"] = [] if site.budget else list(site.shard.cautions)
         return Message(RecordDict({"facts": facts}), reply_to=message)
 
     def _site(self, context: Context) -> Site:

@@ -34,7 +34,13 @@ def findings(strategies: Sequence[Trials]) -> list[str]:
         top = max(learners, key=_mean)
         if (level := unit.level(_mean(top))) != unit.level(_mean(best)):
             sentences.append(f"The best mean {unit.name} is {level}, under {top.name}.")
-    return sentences + deviations
+    return sentences + deviations + [_privacy(trials) for trials in choices if "privacy_cost" in trials.members]
+
+
+def _privacy(trials: Trials) -> str:
+    costs = trials.members.groupby(trials.members["epsilon"].round(1))["privacy_cost"].mean()
+    each = [f"{trials.unit.change(-cost)} {trials.unit.step} at ε = {epsilon:g}" for epsilon, cost in costs.items()]
+    return f"Under {trials.name}, privacy changes a member's {trials.unit.name} by {_listed(each, 10)}."
 
 
 def _deviations(trials: Trials) -> str:

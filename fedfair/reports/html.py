@@ -106,6 +106,11 @@ def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
         "further": tables.overall(runs, further=True),
         "legend": tables.legend(runs),
         "notes": tables.notes(runs),
+        "disclosures": {
+            run.row()["strategy"]: lines
+            for run in runs
+            if (lines := run.summary.get("disclosure")) and not run.summary["yardstick"]
+        },
         "cautions": tables.notes(runs, "cautions"),
     }
 

@@ -65,6 +65,8 @@ _BY_CLIENT = [
     Heading("standalone", "standalone"),
     Heading("score", "{metric}"),
     Heading("gain", "gain", "change", "+z"),
+    Heading("epsilon", "ε", 1, ".2g"),
+    Heading("privacy_cost", "privacy costs", "change", "z"),
     Heading("seen", "seen"),
     Heading("tuned", "tuned"),
     Heading("online", "online"),
@@ -236,6 +238,7 @@ def _conditions(runs: Sequence[RunRecord]) -> list[str]:
     found |= {"mix": "+".join(map(short_name, config["mix"])), "drop_out": config["drop_out"]}
     if config.get("participation", 1) < 1:
         found["participation"] = config["participation"]
+    found["epsilon"] = "/".join(f"{each:g}" for each in dict.fromkeys(config.get("epsilon", ())))
     if config.get("identities", 1) > 1:
         found["identities"] = config["identities"]
     if any(run.config["partition"] == "dirichlet" for run in runs):

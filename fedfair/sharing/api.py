@@ -102,7 +102,7 @@ def _plan(given: dict[str, Any]) -> tuple[Plan, Ints | None]:
     [job] = plan.configs
     if not plan.dataset.schema.has_rows:
         raise InputError(f"{job.dataset} is a game, and has no rows to value. Use `fedfair run`.")
-    if plan.dataset.sites is None or job.partition in PARTITIONS:
+    if plan.dataset.sites is None or job.partition in PARTITIONS or job.epsilon:
         return plan, None
     # Before the split, or copies of one row would be trained on and scored on, and would weigh more in the score.
     dataset, repeats = without_repeats(plan.dataset)
@@ -112,7 +112,9 @@ def _plan(given: dict[str, Any]) -> tuple[Plan, Ints | None]:
 def _method(asked: ValueSettings, job: RunConfig, pools: list[Pool], design: Design) -> tuple[str, float | None]:
     if asked.method == "retrain" and job.features:
         raise InputError("--features belongs to the method summary. To retrain a network, give it as --model.")
-    if asked.method == "summary" or job.features:
+    if asked.method == "retrain" and job.epsilon:
+        raise InputError("Retraining needs the rows themselves, which --epsilon rules out. Use --method summary.")
+    if asked.method == "summary" or job.features or job.epsilon:
         return "summary", None
     estimate = len(pools) * retraining_seconds(pools[0], design.coalitions) / cores(job.workers)
     return "retrain" if asked.method == "retrain" or estimate <= _AFFORDABLE_SECONDS else "summary", estimate

@@ -22,6 +22,7 @@ class _Flags(ValueSettings, RunConfig):
         "Data": "dataset data_dir partition clients examples mix seed",
         "Tables": "label task favourable sensitive privileged split test names drop keep rename",
         "Training": "model rounds epochs batch_size lr score",
+        "Privacy": "epsilon delta",
         "Machine": "runtime workers device",
     },
 )

@@ -12,6 +12,7 @@ from fedfair.data.partitions import apportion
 from fedfair.data.repeats import near_copies
 from fedfair.data.tables.spelling import counted, listing
 from fedfair.metrics.intervals import Z
+from fedfair.privacy.accounting import budget_of, privacy_figures
 from fedfair.randomness import generator
 from fedfair.reports.findings import member_name
 from fedfair.sharing.result import Contributions
@@ -40,6 +41,12 @@ def result(
     clients = member_values(design, worths, game.tally)
     clients.insert(0, "client", members)
     clients.insert(1, "size", [shard.size for shard in split.shards])
+    job = folds.first.task.config
+    spent = [budget_of(job, client, models=0, has_summary=True) for client in range(job.clients) if job.epsilon]
+    if spent:
+        noise = generator(job.seed, "private counts").normal(0, [budget.size for budget in spent])
+        clients["size"] = (clients["size"] + noise).round().clip(1).astype(int)
+        clients["epsilon"] = [budget.epsilon for budget in spent]
     margins = Z * clients.pop("share_error")
     ends = {"low": (clients["share"] - margins).clip(0, 1), "high": (clients["share"] + margins).clip(0, 1)}
     amount = Decimal(config.get("pay", "NaN"))
@@ -61,6 +68,7 @@ def result(
         "score_error": gain_error,
         "pay": float(amount),
         "members": members,
+        "privacy": privacy_figures(job, spent),
         "held_out": split.held_out,
         "cautions": [*split.cautions, *_cautions(clients, gain > Z * gain_error, folds, repeats)],
         "notes": list(split.notes),
@@ -110,6 +118,9 @@ def _cautions(clients: pd.DataFrame, is_useful: bool, folds: Folds, repeats: Int
     if repeats is not None and repeats.any():
         counts = listing(f"{names[site]} ({repeats[site]:,})" for site in np.flatnonzero(repeats))
         yield f"Rows that repeat another of the same member count once: {counts}."
+    if folds.first.task.config.epsilon:
+        yield "The values come from noisy summaries, and their errors do not cover that noise. Copies go unnoticed."
+        return
     shards = folds.split.shards
     # Each has given up other rows to be held out, so fewer are seen to be shared than really are.
     pairs = near_copies([shard.data for shard in shards], generator(folds.first.task.config.seed, "copies"))

@@ -20,9 +20,12 @@ _DAMAGED = "The checkpoint is damaged, or from an earlier fedfair. Restore it; o
 
 
 class Checkpoint:
-    """The state of a server, its strategy and clients and its `records`, in one file that is replaced whole."""
+    """The state of a server, its strategy and clients and its `records`, in one file that is replaced whole.
 
-    def __init__(self, path: Path, server: Server, grid: LocalGrid, **records: object) -> None:
+    A deployment's nodes keep their own state, and so there is no `grid`.
+    """
+
+    def __init__(self, path: Path, server: Server, grid: LocalGrid | None, **records: object) -> None:
         self._path = path
         self._grid = grid
         self._config = server.federation.config
@@ -43,7 +46,8 @@ class Checkpoint:
             return 0
         with reading_npz(self._path, _DAMAGED) as stored:
             saved = self._named.restore(stored)
-            self._grid.restore(saved["nodes"])
+            if self._grid is not None:
+                self._grid.restore(saved["nodes"])
         self._began -= saved["seconds"]
         return int(saved["round"])
 
@@ -61,4 +65,4 @@ class Checkpoint:
 
     def _state(self, number: int) -> dict[str, Bytes]:
         with blaming("The strategy cannot be checkpointed (checkpoint_every=0 runs it without)"):
-            return self._named.save(round=number, seconds=self.seconds, nodes=self._grid.states())
+            return self._named.save(round=number, seconds=self.seconds, nodes=self._grid and self._grid.states())

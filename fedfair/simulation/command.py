@@ -34,6 +34,7 @@ _settings = with_flags(
         "Data": "dataset data_dir partition examples",
         "Tables": "label task favourable sensitive privileged split test names drop keep rename metric",
         "Training": "model epochs batch_size lr score eval_every",
+        "Privacy": "epsilon delta",
         "Machine": "runtime workers device",
     },
 )
@@ -87,15 +88,18 @@ def compare(
 @_settings
 def export(
     config: Config = None,
+    server: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the members reach it.")] = "127.0.0.1:8443",
     out: Out = None,
     assignments: Assignments = None,
     no_standalone: NoStandalone = None,
     **settings: Any,
 ) -> None:
-    """Write a run as a Flower app, with a data file for the server and for each node."""
+    """Write a run as a secure Flower deployment: the app, certificates, keys, and the commands for each machine."""
+    settings |= {"set": assignments, "no_standalone": no_standalone}
     with redirect_stdout(sys.stderr):
-        folder = fedfair.export(config, out=out, set=assignments, no_standalone=no_standalone, **settings)
-    print(f"App: {folder / 'app'}\nData: {folder / 'data'}\nRun it with: flwr run {folder / 'app'} --stream")
+        folder = fedfair.export(config, out=out, server=server, **settings)
+    print((folder / "data" / "README.txt").read_text(encoding="utf-8"))
+    print(f"What leaves each site: {folder / 'disclosure.html'}\nThe commands for each machine: {folder / 'README.md'}")
 
 
 def refuse_early(config: Path | None, settings: dict[str, Any]) -> None:

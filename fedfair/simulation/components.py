@@ -6,10 +6,12 @@ from typing import Any
 from fedfair import plugins
 from fedfair.config.base import Settings
 from fedfair.config.run import RunConfig
+from fedfair.data.dataset import Schema
 from fedfair.errors import InputError, unknown
 from fedfair.federation.client import Client
 from fedfair.federation.strategy import Strategy
 from fedfair.flower.wrapping import is_flower_strategy, wrapped
+from fedfair.privacy.accounting import Budget, budget_of
 
 
 def strategy_class(spec: str) -> type[Strategy]:
@@ -34,6 +36,37 @@ def client_under(config: RunConfig, spec: str) -> type[Client]:
     if issubclass(kind, training):
         return kind
     return training if kind is Client else type(kind.__name__, (kind, training), {})
+
+
+def budgets(config: RunConfig) -> list[Budget | None]:
+    """Each client's, under the config's strategy. One that trains for itself sends nothing, and needs none."""
+    kind = strategy_class(config.strategy)
+    if not config.epsilon or kind.is_baseline:
+        return [None] * config.clients
+    models = kind.trains * (1 + kind.needs_standalone)
+    return [budget_of(config, c, models=models, has_summary=kind.needs_summaries) for c in range(config.clients)]
+
+
+def check_private(config: RunConfig, schema: Schema) -> None:
+    """Raise `InputError` if, under `epsilon`, something would leave a site that the accounting does not cover."""
+    strategy, name = strategy_class(config.strategy), plugins.short_name(config.strategy)
+    others = [spec for spec in config.kinds if (kind := client_class(spec)) is not Client and not kind.cheats]
+    for applies, reason in (
+        (not schema.has_rows, "a game has no rows"),
+        (strategy.pools_data, f"{name} pools the rows themselves"),
+        (
+            strategy.needs_losses or strategy.local_training is not Client,
+            f"{name} has its clients send more than updates",
+        ),
+        (
+            others,
+            f"one row can change what the client {plugins.short_name(''.join(others[:1]))} does with all the rest",
+        ),
+        (config.identities > 1, "identities would release a member's rows several times"),
+        (config.folds > 1 or config.final or config.tune, "folds, --final and tune train on the rows again"),
+    ):
+        if config.epsilon and applies:
+            raise InputError(f"--epsilon cannot cover this job: {reason}. Leave one of the two out.")
 
 
 def changed_options(config: RunConfig) -> list[str]:

@@ -35,7 +35,7 @@ class Scorer(Protocol):
 
 def pools_of(setups: Sequence[Setup], config: RunConfig) -> list[Pool]:
     """For each fold, the rows that members really bring, and the validation rows. Folds hold out every row once."""
-    config = config.model_copy(update={"stream": Stream()})
+    config = config.model_copy(update={"stream": Stream(), "epsilon": ()})
     pools = []
     for setup in setups:
         split, members = setup.split, []
@@ -44,7 +44,9 @@ def pools_of(setups: Sequence[Setup], config: RunConfig) -> list[Pool]:
             client.setup()
             members.append(client.offered_rows())
         held_out = split.scored if len(setups) > 1 else split.validation
-        pools.append(Pool(genuine(members, held_out), held_out, setup.task, setup.trainer))
+        # Which rows repeat depends on them all, which no accounting covers.
+        members = members if setup.task.config.epsilon else genuine(members, held_out)
+        pools.append(Pool(members, held_out, setup.task, setup.trainer))
     return pools
 
 
@@ -167,7 +169,7 @@ def contribution_columns(setups: Sequence[Setup], config: RunConfig, threads: Wo
     """The columns of a run's clients.csv that say what each client's rows are worth; none where it has no rows."""
     if not config.contributions or config.clients > MOST_IN_A_RUN or not setups[0].split.clean:
         return pd.DataFrame()
-    usual = type(setups[0].task)(setups[0].task.schema, config.model_copy(update={"score": ""}))  # far quicker
+    usual = type(setups[0].task)(setups[0].task.schema, config.model_copy(update={"score": "", "epsilon": ()}))
     pools = [replace(pool, task=usual) for pool in pools_of(setups, config)]
     game = Evaluated(pools, [Summarising(pool, threads) for pool in pools], on_threads(threads))
     design = Design.of(config.clients, "shapley", None, generator(config.seed, "coalitions"))

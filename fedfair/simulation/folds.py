@@ -66,11 +66,11 @@ class Folds:
     def _linear(self) -> "Folds":
         return Folds(list(map(LinearSetup, self.setups)), self, self._plan)
 
-    def without_identities(self, config: RunConfig) -> "Folds":
-        """The folds in which the poser is one client again."""
-        if self._plan is None or config.identities == 1:
+    def with_settings(self, config: RunConfig, **changed: Any) -> "Folds":
+        """The folds of the same plan, but for some settings."""
+        if self._plan is None or all(getattr(config, key) == value for key, value in changed.items()):
             return self
-        plain = self._plan.configs[0].model_copy(update={"identities": 1})
+        plain = self._plan.configs[0].model_copy(update=changed)
         return Folds.of(replace(self._plan, configs=[plain]), self.first.threads).serving(config)
 
     def on_every_row(self, config: RunConfig) -> "Folds":

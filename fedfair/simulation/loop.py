@@ -1,6 +1,6 @@
 """Training under one strategy, round by round, and scoring the models that the clients hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fedfair.config.run import RunConfig
 from fedfair.errors import blaming
+from fedfair.federation.disclosure import disclosure
 from fedfair.federation.server import Server
 from fedfair.flower.adapter import Adapter
 from fedfair.flower.grid import LocalGrid
@@ -37,6 +38,7 @@ class Outcome:
     notes: list[str]
     seconds: float
     audit: dict[str, Floats]
+    disclosure: list[list[str]] = field(default_factory=list)
 
 
 def train(
@@ -57,7 +59,7 @@ def train(
         checkpoint = Checkpoint(
             saved.with_stem(f"{saved.stem}-fold-{setup.fold}") if setup.fold else saved,
             server,
-            grid,
+            grid if isinstance(grid, LocalGrid) else None,
             history=history,
             audit=audit,
             seen=seen,
@@ -107,4 +109,5 @@ def train(
         notes=strategy.notes,
         seconds=checkpoint.seconds,
         audit=audit.columns(),
+        disclosure=disclosure(strategy, sends_baseline=setup.is_deployed and config.standalone),
     )

@@ -17,7 +17,14 @@ from fedfair.data.dataset import Dataset
 from fedfair.data.objects import with_owners
 from fedfair.data.partitions import BY_SITE, PARTITIONS, site_column
 from fedfair.errors import InputError, described, unknown
-from fedfair.simulation.components import check_sections, client_class, functions_of, relocated, strategy_class
+from fedfair.simulation.components import (
+    check_private,
+    check_sections,
+    client_class,
+    functions_of,
+    relocated,
+    strategy_class,
+)
 from fedfair.simulation.variations import Variations
 from fedfair.training.machine import choose_device
 from fedfair.training.models.forms import form_for
@@ -121,6 +128,7 @@ def _with_defaults(config: RunConfig, dataset: Dataset) -> RunConfig:
 def _complete(config: RunConfig, dataset: Dataset) -> RunConfig:
     """One run's config, with its plug-ins' sections in full, and paths that hold from any folder."""
     task = task_class(dataset.schema)
+    check_private(config := config.with_defaults({"tune": False} if config.epsilon else {}), dataset.schema)
     clients = {spec: task.client_class(client_class(spec)) for spec in [config.client, *config.mix]}
     for client in [*clients.values(), strategy_class(config.strategy).local_training]:
         client.check(dataset.schema, config)

@@ -17,7 +17,8 @@ from fedfair.metrics.gaps import groups_left_out, tally
 from fedfair.metrics.scores import Evaluation, chance_level
 from fedfair.metrics.summary import summarise
 from fedfair.plugins import short_name
-from fedfair.simulation.components import changed_options, client_class, strategy_class
+from fedfair.privacy.accounting import privacy_figures
+from fedfair.simulation.components import budgets, changed_options, client_class, strategy_class
 from fedfair.simulation.folds import Folds
 from fedfair.simulation.loop import Outcome
 from fedfair.simulation.repeats import Repeats
@@ -34,7 +35,9 @@ def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, r
     shards, classes = folds.split.shards, folds.split.schema.classes
     members = folds.split.members
 
-    clients = _clients(config, folds, outcome, baseline).join(repeats.deviations(outcome))
+    clients = _clients(config, folds, outcome, baseline).join(
+        [repeats.deviations(outcome), repeats.privacy_costs(outcome)]
+    )
     clients.insert(0, "client", members)
     if config.mix:
         clients.insert(1, "kind", [short_name(spec) for spec in config.kinds])
@@ -70,6 +73,8 @@ def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, r
         **defined(chance_level(folds.first.task, folds.split.scored.y)),
         "untrained": folds.untrained.score,
         "held_out": folds.split.held_out,
+        "privacy": privacy_figures(config, budgets(config)),
+        "disclosure": outcome.disclosure,
         "model": folds.first.model_name,
         "rounds": config.rounds,
         "options": changed_options(config),

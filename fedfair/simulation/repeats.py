@@ -9,7 +9,7 @@ from fedfair.config.run import RunConfig
 from fedfair.data.dataset import FEWEST_PEOPLE
 from fedfair.errors import InputError, unknown
 from fedfair.metrics.gains import paired
-from fedfair.simulation.components import strategy_class
+from fedfair.simulation.components import budgets, strategy_class
 from fedfair.simulation.folds import Folds
 from fedfair.simulation.loop import Outcome, train
 from fedfair.simulation.progress import Callback
@@ -41,7 +41,7 @@ def leavers(setup: Setup, config: RunConfig) -> list[int]:
 def repeat_count(config: RunConfig) -> int:
     """How many trainings a run needs beside its own and the shared baseline."""
     has_own_baseline = config.standalone and bool(strategy_class(config.strategy).own_baseline)
-    return leaver_count(config) + has_own_baseline + bool(_deviators(config)) + config.final
+    return leaver_count(config) + has_own_baseline + bool(_deviators(config)) + config.final + _prices_privacy(config)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Repeats:
         spec = strategy_class(self.config.strategy).own_baseline
         if usual is None or not spec:
             return usual
-        own = self._trained("own", self.folds, self.config.model_copy(update={"strategy": spec}))
+        config = self.config.model_copy(update={"strategy": spec, "epsilon": ()})  # at home, no noise is needed
+        own = self._trained("own", self.folds.with_settings(self.config, epsilon=()), config)
         best = [max(pair, key=lambda each: each.score) for pair in zip(own.evaluations, usual.evaluations, strict=True)]
         own.history.put("score", self.config.rounds, [each.score for each in best])
         return replace(own, evaluations=best)
@@ -85,13 +86,27 @@ class Repeats:
             return pd.DataFrame()
         members = config.clients - config.identities + 1
         plain = config.model_copy(update={"mix": (), "identities": 1, "clients": members, "eval_every": 0})
-        honest = self._trained("honest", self.folds.without_identities(config), plain).evaluations
+        honest = self._trained("honest", self.folds.with_settings(config, identities=1), plain).evaluations
         rows = {}
         for member in deviators:
             own = [member, *range(members, config.clients)] if member == config.poser else [member]
             best = max((outcome.evaluations[client] for client in own), key=lambda each: each.score)
             rows[member] = honest[member].score, *paired(best, honest[member])
         return pd.DataFrame.from_dict(rows, "index", columns=["honest_score", "deviation", "deviation_error"])
+
+    def privacy_costs(self, outcome: Outcome) -> pd.DataFrame:
+        """For clients.csv: each one's ε as spent, and its value and score in the run where nobody adds noise."""
+        if not any(spent := budgets(self.config)):
+            return pd.DataFrame()
+        table = pd.DataFrame({"epsilon": [each.epsilon for each in spent if each]})
+        if not _prices_privacy(self.config):
+            return table
+        config = self.config.model_copy(update={"epsilon": (), "eval_every": 0})
+        plain = self._trained("plain", self.folds.with_settings(self.config, epsilon=()), config)
+        costs = [
+            before.score - after.score for before, after in zip(plain.evaluations, outcome.evaluations, strict=True)
+        ]
+        return table.assign(value_without_privacy=plain.history.mean("value"), privacy_cost=costs)
 
     def on_every_row(self) -> tuple[Folds, Outcome]:
         """The run in which no row is kept from the clients."""
@@ -103,6 +118,10 @@ class Repeats:
         return folds.pooled(
             [train(each, config, saved, self.on_round, full=False, without=without) for each in folds.setups]
         )
+
+
+def _prices_privacy(config: RunConfig) -> bool:
+    return bool(config.epsilon) and config.standalone and not strategy_class(config.strategy).is_baseline
 
 
 def _deviators(config: RunConfig) -> list[int]:

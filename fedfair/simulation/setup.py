@@ -22,7 +22,8 @@ from fedfair.flower.node_app import NodeApp
 from fedfair.flower.ray_grid import ray_cluster, ray_grid
 from fedfair.metrics.scores import Evaluation, table_scores
 from fedfair.plugins import short_name
-from fedfair.simulation.components import client_under, strategy_class
+from fedfair.privacy.training import check_trainable
+from fedfair.simulation.components import budgets, client_under, strategy_class
 from fedfair.simulation.memory import check_memory
 from fedfair.training.evaluator import Evaluator
 from fedfair.training.machine import Workers, cores, worker_threads
@@ -75,8 +76,20 @@ def sites_of(shards: dict[int, Shard], task: Task, trainer: Trainer, config: Run
     kinds = {spec: task.client_class(client_under(config, spec)) for spec in set(specs)}
     options = {spec: plugins.options_of(kind, spec, config.options) for spec, kind in kinds.items()}
     features = own_features(config.features, trainer.example.numpy(), config.options) if config.features else None
+    allowed = budgets(config)
     return [
-        Site(client, kinds[specs[client]], shard, task.schema, trainer, config, options[specs[client]], task, features)
+        Site(
+            client,
+            kinds[specs[client]],
+            shard,
+            task.schema,
+            trainer,
+            config,
+            options[specs[client]],
+            task,
+            features,
+            allowed[client],
+        )
         for client, shard in shards.items()
     ]
 
@@ -132,6 +145,8 @@ class Setup:
         validate = self._validating(self._score_on)
         losses = self._validating(self._loss_on) if self.split.schema.has_rows else None
         federation = Federation(config, names, self.initial, self.tensor_shapes, validate, space, without, losses)
+        if config.epsilon and kind.trains and any(budgets(config)):
+            check_trainable(self.trainer, self.task)
         check_memory(config, self.split, self.task, self.trainer, kind)
         with blaming(f"The strategy {short_name(config.strategy)} failed before the first round"):
             return kind(federation, plugins.options_of(kind, config.strategy, config.options))

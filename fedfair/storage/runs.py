@@ -31,6 +31,7 @@ _NOT_FIGURES |= {
     "rewards_online",
     "held_out",
 }
+_NOT_FIGURES |= {"privacy", "disclosure"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 

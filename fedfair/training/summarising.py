@@ -8,7 +8,10 @@ import numpy as np
 from torch import nn
 
 from fedfair.data.dataset import Examples, Inputs
-from fedfair.training.models.features import feature_map, features_of, flat_state, mirror_order
+from fedfair.privacy.accounting import budget_of
+from fedfair.privacy.summaries import private_axes, private_summary
+from fedfair.randomness import generator
+from fedfair.training.models.features import feature_map, features_of, flat_state, mirror_order, projected
 from fedfair.training.retraining import Pool
 from fedfair.training.tasks import Task
 from fedfair.training.trainer import Trainer
@@ -36,6 +39,8 @@ class FeatureSpace:
     def __init__(self, validation: Examples, task: Task, trainer: Trainer, threads: Executor, *, is_wide: bool) -> None:
         self.task, self.y, self._threads = task, validation.y, threads
         self.network = feature_map(validation.x, task.config, task.schema, convolves=trainer.convolves, is_wide=is_wide)
+        if task.config.epsilon:
+            self.network = projected(self.network, private_axes(self.features_of(validation.x)[:, :-1], task.config))
         self.features = self.features_of(validation.x)
         """With the constant one."""
 
@@ -82,7 +87,7 @@ class FeatureSpace:
     @cached_property
     def _mirror(self) -> Ints | None:
         """None unless a model of half the validation rows does as well on the other half's mirror images."""
-        if (order := mirror_order(self.network)) is None:
+        if self.task.config.epsilon or (order := mirror_order(self.network)) is None:
             return None
         order, half = np.append(order, len(order)), len(self.y) // 2
         weights = self.task.fit_summary(Summary.of(self.reduced[:half, :-1], self.task.targets(self.y[:half])), WIDTH)
@@ -105,8 +110,18 @@ class Summarising:
     def __init__(self, pool: Pool, threads: Executor) -> None:
         self.pool = pool
         space = FeatureSpace(pool.held_out, pool.task, pool.trainer, threads, is_wide=False)
-        reduced = partial(summarise, space.network, task=pool.task, axes=space.axes)
-        self._game = space.game(list(threads.map(reduced, pool.members)))
+        config, task = pool.task.config, pool.task
+
+        def reduced(member: int, rows: Examples) -> Summary:
+            if not config.epsilon:
+                return summarise(space.network, rows, task, space.axes)
+            noise = budget_of(config, member, models=0, has_summary=True).summary
+            rng = generator(config.seed, "private summary", member)
+            return private_summary(features_of(space.network, rows.x), task.targets(rows.y), noise, rng).along(
+                space.axes
+            )
+
+        self._game = space.game(list(threads.map(reduced, range(len(pool.members)), pool.members)))
 
     def points(self, coalitions: Bools) -> Floats:
         """Coalitions × held-out rows."""

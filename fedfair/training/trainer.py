@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,7 +64,7 @@ class Trainer:
     ) -> None:
         self.optimiser = optimiser
         self.device = torch.device(device)
-        self._original = network
+        self.original = network
         weights = _trainable(network)
         self.tensor_shapes = [tuple(weight.shape) for weight in weights]
         self.tensor_sizes = [weight.numel() for weight in weights]
@@ -106,13 +106,13 @@ class Trainer:
     @property
     def is_linear(self) -> bool:
         """Whether the network is one plain linear layer, all of it trained."""
-        layers = [type(layer) for layer in self._original.modules() if type(layer) not in (nn.Sequential, nn.Flatten)]
+        layers = [type(layer) for layer in self.original.modules() if type(layer) not in (nn.Sequential, nn.Flatten)]
         return layers == [nn.Linear] and len(self.tensor_shapes) == 2 and self.example.is_floating_point()
 
     @cached_property
     def activations(self) -> int:
         """How many numbers the layers give for one example, all of which a backward pass holds."""
-        network, sizes = deepcopy(self._original).eval(), []
+        network, sizes = deepcopy(self.original).eval(), []
         for layer in network.modules():
             layer.register_forward_hook(lambda _, __, out: sizes.append(out.numel() if torch.is_tensor(out) else 0))
         with torch.no_grad():
@@ -127,7 +127,7 @@ class Trainer:
         own = self._threads
         if not hasattr(own, "network"):
             own.intercepts = Intercepts(torch.Generator(self.device)) if self._intercepted else None
-            own.network = adapt(self._original, self.device, own.intercepts, self._forwards)
+            own.network = adapt(self.original, self.device, own.intercepts, self._forwards)
             own.weights = _trainable(own.network)
         network: nn.Module = own.network.eval()
         self._load(own.weights, model)
@@ -185,7 +185,7 @@ class Trainer:
 
     def describe(self) -> str:
         """The network's layers, as torch prints them."""
-        return str(self._original)
+        return str(self.original)
 
     def on_device(self, array: Inputs) -> Tensor:
         """`array` as a tensor. A GPU keeps its copy for as long as the array lives."""
@@ -208,7 +208,13 @@ class Trainer:
         """Seed this thread's dropout. Threads share torch's generator, so networks that draw from that take turns."""
         if (seed := self.dropout_seed(rng)) is not None:
             self._threads.intercepts.generator.manual_seed(seed)
-        if not self._draws:
+        with self.drawing_alone(rng) if self._draws else nullcontext():
+            yield
+
+    @contextmanager
+    def drawing_alone(self, rng: np.random.Generator) -> Iterator[None]:
+        """Seed torch's own generator, if the network draws at all, and keep other threads from it."""
+        if not (self._draws or self._intercepted):
             yield
             return
         with _GLOBAL_GENERATOR, torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):

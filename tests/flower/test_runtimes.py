@@ -4,15 +4,20 @@ import ipaddress
 import json
 import os
 import re
+import shutil
 import socket
+import ssl
 import sys
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
 from time import monotonic, sleep
+from urllib.error import URLError
+from urllib.request import urlopen
 from uuid import uuid4
 
+import numpy as np
 import psutil
 import pytest
 
@@ -21,7 +26,10 @@ from fedfair.flower.ray_grid import OFFLINE, private_home
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not find_spec("ray") or not which("strace"), reason="needs the extra ray, and strace"),
+    pytest.mark.skipif(
+        not find_spec("ray") or not which("strace") or not which("nginx"),
+        reason="needs the extra ray, strace and nginx",
+    ),
     pytest.mark.skipif(
         any(facts.isup for name, facts in psutil.net_if_stats().items() if name != "lo"),
         reason="needs a network namespace with only loopback, as .ci/run makes",
@@ -74,22 +82,26 @@ class Shell:
 
     def start(self, *command):
         trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect", "-o", f"{uuid4().hex}.trace"]
-        with Path(f"{command[0]}.log").open("a") as log:
+        with Path(f"{Path(command[0]).name}.log").open("a") as log:
             return psutil.Popen([*trace, *command], env=self.environment, stdout=log, stderr=log)
 
     def run(self, *command, status=0):
-        assert self.start(*command).wait(400) == status, Path(f"{command[0]}.log").read_text()[-3000:]
-        return Path(f"{command[0]}.log").read_text()
+        """What it printed. A `status` of None stands for any failure."""
+        (log := Path(f"{Path(command[0]).name}.log")).unlink(missing_ok=True)
+        ended = self.start(*command).wait(400)
+        assert ended if status is None else ended == status, log.read_text()[-3000:]
+        return log.read_text()
 
     @contextmanager
     def serving(self, *command, port):
         tracer = self.start(*command)
         try:
             wait_until(lambda: listens(port))
-            yield
+            yield tracer
         finally:
-            for server in tracer.children():
-                server.terminate()
+            with suppress(psutil.NoSuchProcess):
+                for server in tracer.children():
+                    server.terminate()
             tracer.wait(60)
 
     def leftovers(self):
@@ -128,8 +140,8 @@ def shell(scratch_folder):
     assert not [each for each in map(ipaddress.ip_address, addresses) if not (each.is_loopback or each.is_unspecified)]
 
 
-def same_as_here(folder, strategy):
-    here, there = fedfair.run(**JOB, strategy=strategy, momentum=0.5), fedfair.load(folder)
+def same_as_here(folder, strategy, **settings):
+    here, there = fedfair.run(**JOB | settings, strategy=strategy, momentum=0.5), fedfair.load(folder)
     assert there.rounds[["value", "share", "score"]].equals(here.rounds[["value", "share", "score"]])
     for model in (here.path / "models").glob("*.pt"):
         assert (there.path / "models" / model.name).read_bytes() == model.read_bytes()
@@ -174,25 +186,80 @@ def superlink(shell, *flags):
         yield
 
 
-def supernode(shell, number, data):
-    own = f'partition-id={number} data="{Path(data).resolve()}"'
-    link = ["--insecure", "--superlink", "127.0.0.1:8000", "--port", str(9094 + number), "--node-config", own]
-    return shell.serving("flower-supernode", *link, port=9094 + number)
+def node(shell, number, *flags, folder="job"):
+    start = f"{folder}/nodes/{number}/start.sh"
+    return shell.serving(start, f"site-{number}.npz", "--trust-server", *flags, port=9094 + number)
 
 
-def test_in_a_deployment_where_each_node_reads_its_own_file(shell):
-    for strategy in STRATEGIES:
-        shell.run("fedfair", "export", *FLAGS, "--strategy", strategy, "--out", strategy)
-    for number in (0, 1):
-        Path(f"cgsv/data/node-{number}.npz").rename(f"site-{number}.npz")
-        for strategy in STRATEGIES[1:]:
-            Path(f"{strategy}/data/node-{number}.npz").unlink()
-    with superlink(shell), supernode(shell, 0, "site-0.npz"), supernode(shell, 1, "site-1.npz"):
+def export_to_sites(strategy, **settings):
+    """The folder `job`, whose nodes' rows are elsewhere. A later job keeps the keys and certificates of the first."""
+    is_first = not Path("job").exists()
+    fedfair.export(**JOB | settings, momentum=0.5, strategy=strategy, out="job" if is_first else strategy)
+    if is_first:
+        for number in (0, 1):
+            Path(f"job/data/node-{number}.npz").rename(f"site-{number}.npz")
+    else:
+        shutil.rmtree("job/app")
+        shutil.rmtree("job/result")
+        Path(strategy, "app").rename("job/app")
+
+
+def test_the_exported_recipe_runs_three_strategies_and_turns_strangers_away(shell):
+    export_to_sites(STRATEGIES[0])
+    fedfair.export(**JOB, out="other")
+    trusted = ssl.create_default_context(cafile="job/server/ca.crt")
+    with shell.serving("job/server/start.sh", port=8000), node(shell, 0), node(shell, 1):
         for strategy in STRATEGIES:
-            assert "Report:" in shell.run("flwr", "run", f"{strategy}/app", "test", "--stream")
-    for strategy in STRATEGIES:
-        same_as_here(f"{strategy}/result", strategy)
-    assert "the server saw none of them" in Path("cgsv/result/report.html").read_text()
+            if strategy != STRATEGIES[0]:
+                export_to_sites(strategy)
+            shell.run("job/server/run.sh")
+            same_as_here("job/result", strategy)
+        assert "the server saw none of them" in Path("job/result/report.html").read_text()
+
+        stranger = ["flower-supernode", "--superlink", "127.0.0.1:8443", "--port", "9099", "--max-retries", "1"]
+        keys = ["--root-certificates", "job/server/ca.crt", "--auth-supernode-private-key", "other/nodes/0/node.key"]
+        assert "activat" in shell.run(*stranger, *keys, status=None).lower()
+        keys = ["--root-certificates", "other/server/ca.crt", "--auth-supernode-private-key", "job/nodes/0/node.key"]
+        assert "SuperNode ID" not in shell.run(*stranger, *keys, status=None)
+        with pytest.raises(URLError, match="CERTIFICATE_VERIFY_FAILED"):
+            urlopen("https://127.0.0.1:8443/", context=ssl.create_default_context(cafile="other/server/ca.crt"))
+
+        Path("flwr-home").mkdir(exist_ok=True)
+        connection = f'address = "127.0.0.1:8443"\nroot-certificates = "{Path("job/server/ca.crt").resolve()}"'
+        Path("flwr-home/config.toml").write_text(f"[superlink.members]\n{connection}\n")
+        assert "Successfully started" not in shell.run("flwr", "run", "other/app", "members", status=None)
+        for path in ("control/start-run", "fleet/../control/start-run", "runtime/get-nodes"):
+            with pytest.raises(URLError, match="403"):
+                urlopen(f"https://127.0.0.1:8443/v1/{path}", b"", context=trusted)
+
+
+def test_a_deployment_goes_on_after_the_server_or_a_node_is_killed(shell):
+    kills = int(os.environ.get("FEDFAIR_KILLS", 1))  # of each; Flower takes a minute to let a killed node return
+    export_to_sites("cgsv", rounds=2 * kills + 1)
+    log, rng = Path("run.sh.log"), np.random.default_rng(0)
+
+    def kill(processes, after_round):
+        wait_until(lambda: log.exists() and f"round {after_round}/" in log.read_text(), 300)
+        sleep(rng.uniform(0, 5))
+        for process in processes():
+            with suppress(psutil.Error):
+                process.kill()
+
+    def first_node():
+        [found] = [
+            each for each in shell.leftovers() if "9094" in each.cmdline() and "flower-supernode" in each.cmdline()[1]
+        ]
+        return [found, *found.children(recursive=True)]
+
+    with node(shell, 0), node(shell, 1):
+        for turn in range(kills + 1):
+            with shell.serving("job/server/start.sh", port=8000) as server:
+                job = shell.start("job/server/run.sh")
+                if turn < kills:
+                    kill(first_node, 2 * turn + 1)
+                    kill(lambda: [*server.children(recursive=True), *job.children(recursive=True)], 2 * turn + 2)  # noqa: B023
+                job.wait(300)
+    same_as_here("job/result", "cgsv", rounds=2 * kills + 1)
 
 
 def test_in_flowers_own_simulation(shell):

@@ -105,6 +105,11 @@ def feature_map(sample: Inputs, config: RunConfig, schema: Schema, *, convolves:
     return random_units(sample, min(most, 1_024), rng)
 
 
+def projected(network: nn.Module, matrix: Floats) -> nn.Module:
+    """The features, and a 1, times `matrix`."""
+    return nn.Sequential(*network.children() if isinstance(network, nn.Sequential) else [network], _linear(matrix))
+
+
 def flat_state(network: nn.Module) -> Vector:
     """Its weights and buffers, to send to a client."""
     return np.concatenate([[], *(each.numpy().ravel() for each in network.state_dict().values())], dtype=np.float32)
@@ -121,13 +126,23 @@ def with_state(network: nn.Module, state: Vector) -> nn.Module:
 @torch.no_grad()
 def with_head(network: nn.Module, weights: Floats) -> nn.Module:
     """The features and a linear model of them, intercept last, as stock layers. Text then comes as bags of words."""
-    matrix = torch.tensor(weights[:-1].T)
-    if isinstance(network, CommonWords):
-        matrix = torch.zeros(len(matrix), network.vocabulary).index_copy(1, network.words, matrix)
-    head = _blank(nn.Linear, matrix.shape[1], len(matrix))
-    head.weight.copy_(matrix)
-    head.bias.copy_(torch.tensor(weights[-1]))
-    return nn.Sequential(*network.children() if isinstance(network, nn.Sequential) else [nn.Flatten()], head)
+    layers = list(network.children()) if isinstance(network, nn.Sequential) else [network]
+    if isinstance(last := layers[-1], nn.Linear):  # two linear layers are one
+        before = np.vstack([last.weight.T.numpy(), last.bias.numpy()])
+        weights, layers = np.column_stack([before, np.arange(len(before)) == len(before) - 1]) @ weights, layers[:-1]
+    if isinstance(words := layers[0], CommonWords):
+        by_word = np.zeros((words.vocabulary + 1, weights.shape[1]))
+        by_word[np.append(words.words, -1)] = weights
+        weights, layers = by_word, [nn.Flatten()]
+    return nn.Sequential(*layers, _linear(weights))
+
+
+@torch.no_grad()
+def _linear(matrix: Floats) -> nn.Module:
+    layer: nn.Linear = _blank(nn.Linear, len(matrix) - 1, matrix.shape[1])
+    layer.weight.copy_(torch.tensor(matrix[:-1].T))
+    layer.bias.copy_(torch.tensor(matrix[-1]))
+    return layer
 
 
 def own_features(spec: str, sample: Inputs, sections: plugins.Sections) -> nn.Module:

@@ -1,0 +1,90 @@
+"""What lets a deployment outlive a restart: nodes that keep their state on disk, and a server that asks again."""
+
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+
+import numpy as np
+from flwr.app import Message, RecordDict
+
+from fedfair.errors import RunError
+from fedfair.federation.client import Client, Site
+from fedfair.federation.state import from_bytes, to_bytes
+from fedfair.flower.grid import was_lost, with_id
+from fedfair.flower.node_app import Delivery, NodeApp
+from fedfair.flower.records import from_record, read_request, to_record
+from fedfair.npy import reading_npz
+from fedfair.storage.files import writing
+
+Settings = Mapping[str, Any]
+_LONGEST_PAUSE = 1.0
+
+
+def site_secret(folder: Path) -> bytes:
+    """The site's own entropy, drawn once and kept in `folder`, which only its owner can read."""
+    if not (path := folder / "secret").exists():
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with writing(path, durable=True) as stream:
+            stream.write(secrets.token_bytes(32))
+    return path.read_bytes()
+
+
+class DurableNodeApp(NodeApp):
+    """Flower keeps a node's state in memory. This keeps it in the file that `file_of` names."""
+
+    def __init__(
+        self, site_of: Callable[[Settings, Settings], Site], file_of: Callable[[Settings, Settings], Path]
+    ) -> None:
+        super().__init__(site_of)
+        self._file_of = file_of
+
+    def batches(self, deliveries: Sequence[Delivery]) -> list[list[int]]:
+        return []
+
+    def reply_to(self, deliveries: Sequence[Delivery]) -> list[Message]:
+        [(message, context)] = deliveries
+        path, saved = self._file_of(context.node_config, context.run_config), {}
+        if path.exists():
+            with reading_npz(path, "Restore the node's state, or delete the server's result to start again.") as file:
+                saved = from_bytes(file)
+        if (accepted := read_request(message.content).accepted) and f"answered {accepted}" not in saved:
+            site = self._site(context)
+            if site.kind is not Client or site.trainer.optimiser.moments:
+                raise RunError(f"its state after round {accepted} is gone. Restore it, or start the job again")
+        context.state = RecordDict({key: to_record(state) for key, state in saved.items()})
+        replies = super().reply_to(deliveries)
+        states = {key: from_record(context.state.pop(key)) for key in list(context.state)}
+        with writing(path, durable=True) as stream:
+            np.savez(stream, allow_pickle=False, **to_bytes(states | {f"answered {message.metadata.group_id}": {}}))
+        return replies
+
+
+class PatientGrid:
+    """A Flower Grid that sends a message again once a node that lost it is back. A node answers a repeat alike."""
+
+    def __init__(self, grid: Any) -> None:
+        self._grid = grid
+        self.get_node_ids = grid.get_node_ids
+
+    def send_and_receive(self, messages: Iterable[Message], *, timeout: float) -> list[Message]:
+        deadline, unsent, replies = monotonic() + timeout, list(messages), []
+        pause = 0.005
+        waiting: dict[str, Message] = {}
+        while (unsent or waiting) and monotonic() < deadline:
+            online = set(self.get_node_ids())
+            unsent += [waiting.pop(key) for key, own in list(waiting.items()) if own.metadata.dst_node_id not in online]
+            for message in [each for each in unsent if each.metadata.dst_node_id in online]:
+                to = message.metadata
+                again = Message(message.content, to.dst_node_id, to.message_type, ttl=to.ttl, group_id=to.group_id)
+                if key := next(iter(self._grid.push_messages([again])), None):
+                    waiting[key], unsent = with_id(message, key), [each for each in unsent if each is not message]
+            sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+            for reply in self._grid.pull_messages(list(waiting)) if waiting else ():
+                message = waiting.pop(reply.metadata.reply_to_message_id)
+                if was_lost(reply):
+                    unsent.append(message)
+                else:
+                    replies.append(reply)
+        return replies

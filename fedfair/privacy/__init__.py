@@ -1,0 +1,1 @@
+"""Differential privacy for each member's rows. See docs/privacy.md."""
