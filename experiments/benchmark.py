@@ -59,7 +59,7 @@ def race(workload: str, contenders: Contenders, rounds: int, repeats: int, least
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def against_peers(workload: str, rounds: int, repeats: int, peak: float) -> None:
+def against_peers(workload: str, rounds: int, repeats: int, peak: float, device: str) -> None:
     title, network, settings = WORKLOADS[workload]
     print(f"\n{title}\n")
     plan = plan_run(settings)
@@ -78,7 +78,11 @@ def against_peers(workload: str, rounds: int, repeats: int, peak: float) -> None
                 "fedfair",
                 f"model={__package__}.timing.workloads:PaperMnist",
             ]
-        contenders["Plain loop"] = ["plain", folder]
+        contenders = {name: [*own, f"device={device}"] for name, own in contenders.items()}
+        contenders["Plain loop"] = ["plain", folder, "--device", device]
+        if device != "cpu":
+            race(workload, contenders, rounds, repeats)
+            return
         if find_spec("ray"):
             contenders["Flower, 1 CPU a client"] = ["flower", folder, "1"]
         if find_spec("ray") and workload == "mnist":
@@ -108,7 +112,9 @@ def exact_values() -> None:
     print(f"\nExact values, 20 × 100,000: {ours:.3f} s, against {theirs:.0f} s by summing: {theirs / ours:,.0f}×")
 
 
-def main(parts: Annotated[list[str] | None, typer.Argument()] = None, rounds: int = 4, repeats: int = 2) -> None:
+def main(
+    parts: Annotated[list[str] | None, typer.Argument()] = None, rounds: int = 4, repeats: int = 2, device: str = "cpu"
+) -> None:
     """Time the parts mnist, cifar, logistic, mlp, uneven, rules and exact; by default all."""
     known = [*WORKLOADS, "rules", "exact"]
     for part in set(parts or ()) - set(known):
@@ -116,7 +122,7 @@ def main(parts: Annotated[list[str] | None, typer.Argument()] = None, rounds: in
     print(f"Matrix-product peak: {(peak := matrix_peak()) / 1e9:.0f} GFLOP/s")
     for part in parts or known:
         if part in WORKLOADS:
-            against_peers(part, rounds, repeats, peak)
+            against_peers(part, rounds, repeats, peak, device)
         elif part == "rules":
             rules(2 * rounds, repeats)
         else:

@@ -8,7 +8,7 @@ from fedfair.acquisition.settings import AcquireSettings
 from fedfair.config.recipes import FROM_THE_DATA
 from fedfair.config.run import RunConfig
 from fedfair.config.table import TableSettings
-from fedfair.sharing.settings import ValueSettings
+from fedfair.sharing.settings import ShareSettings, ValueSettings
 
 _OPENING = """# Settings
 
@@ -26,7 +26,8 @@ def page() -> str:
         if isinstance(kind, type) and issubclass(kind, Settings):
             sections[name] = kind
     blocks = [_table("run and compare", RunConfig, {*shared, *sections, "options"}), _table("Tables", TableSettings)]
-    blocks += [_table("value", ValueSettings), _table("acquire", AcquireSettings, shared)]
+    blocks += [_table("value", ValueSettings), _table("share", ShareSettings, shared)]
+    blocks += [_table("acquire", AcquireSettings, shared)]
     for family in ("task", "strategy", "client"):
         sections |= {name: plugins.load(family, name).Options for name in plugins.installed(family)}
     blocks += [_table(name, kind) for name, kind in sections.items() if kind.model_fields]

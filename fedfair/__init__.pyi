@@ -18,6 +18,8 @@ from .reproduction.api import reproduce as reproduce
 from .reproduction.result import Reproduction as Reproduction
 from .sharing.api import value as value
 from .sharing.result import Contributions as Contributions
+from .sharing.result import Sharing as Sharing
+from .sharing.sharing import share as share
 from .simulation.api import compare as compare
 from .simulation.api import run as run
 from .simulation.contract import check as check

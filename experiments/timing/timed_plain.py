@@ -9,10 +9,10 @@ import typer
 from .workloads import WORKLOADS, report, shard, train
 
 
-def main(workload: str, rounds: int, shards: Path) -> None:
+def main(workload: str, rounds: int, shards: Path, device: str = "cpu") -> None:
     _, make, settings = WORKLOADS[workload]
-    data = [shard(shards, client) for client in range(settings["clients"])]
-    network, ends = make(), []
+    data = [shard(shards, client, device) for client in range(settings["clients"])]
+    network, ends = make().to(device), []
     shared = {name: tensor.clone() for name, tensor in network.state_dict().items()}
     for _ in range(rounds):
         mean = {name: torch.zeros_like(tensor) for name, tensor in shared.items()}
@@ -22,6 +22,7 @@ def main(workload: str, rounds: int, shards: Path) -> None:
             for name, tensor in network.state_dict().items():
                 mean[name].add_(tensor, alpha=len(y) / settings["examples"])
         shared = mean
+        next(iter(shared.values())).cpu()  # wait for the device
         ends.append(perf_counter())
     report(ends)
 

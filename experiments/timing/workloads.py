@@ -76,15 +76,15 @@ WORKLOADS = {
 }
 
 
-def shard(folder: Path, client: int) -> tuple[Tensor, Tensor]:
+def shard(folder: Path, client: int, device: str = "cpu") -> tuple[Tensor, Tensor]:
     """A client's rows, as the benchmark prepared them, so that no peer pays for transforms."""
-    x, y = (torch.from_numpy(np.load(folder / f"{name}{client}.npy")) for name in "xy")
+    x, y = (torch.from_numpy(np.load(folder / f"{name}{client}.npy")).to(device) for name in "xy")
     return x, y
 
 
 def batches(x: Tensor, y: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor]]:
     """One shuffled pass. Indexing is quicker than a DataLoader."""
-    return ((x[rows], y[rows]) for rows in torch.split(torch.randperm(len(y)), size))
+    return ((x[rows], y[rows]) for rows in torch.split(torch.randperm(len(y), device=y.device), size))
 
 
 def train(network: nn.Module, x: Tensor, y: Tensor, settings: dict[str, Any]) -> None:

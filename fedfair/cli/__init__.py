@@ -13,7 +13,7 @@ from fedfair.cli.streams import Forgiving
 from fedfair.errors import InputError, RunError
 from fedfair.prediction.command import predict
 from fedfair.reproduction.command import reproduce
-from fedfair.sharing.command import value
+from fedfair.sharing.command import share, value
 from fedfair.simulation.command import compare, export, run
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(compare)
 app.command()(value)
+app.command()(share)
 app.command()(predict)
 app.command()(export)
 app.command()(acquire)

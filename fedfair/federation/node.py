@@ -69,7 +69,7 @@ def _summary(assignment: Assignment, *, is_wide: bool) -> Summary:
     if site.budget:  # the rest of the state is a projection
         width = features_of(template, site.trainer.example.numpy()).shape[1] + 1
         template = projected(template, np.zeros((width, (len(request.features) - len(flat_state(template))) // width)))
-    return client.summarise(with_state(template, request.features))
+    return client.summarise(with_state(template, request.features).to(site.trainer.device))
 
 
 def _check_allowed(site: Site, request: Request) -> None:

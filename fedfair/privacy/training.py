@@ -41,7 +41,8 @@ class ClippedGradients:
         nn.utils.vector_to_parameters(torch.tensor(model, device=trainer.device), self._weights)
         for first in range(0, len(rows), size := max(1, _VALUES_AT_ONCE // len(model))):
             part = rows[first : first + size]
-            x, y = (torch.tensor(each, device=trainer.device) for each in (part.x, part.y))
+            # Opacus reads a convolution's inputs by their strides, as if they were contiguous.
+            x, y = (torch.tensor(each, device=trainer.device).contiguous() for each in (part.x, part.y))
             by_row = self._by_class[part.y] if len(self._by_class) > 1 else np.ones(len(part), np.float32)
             weights = torch.tensor(by_row, device=trainer.device)
             (self._task.loss(self._network(x), y, "none") / (weights * self.heaviest)).sum().backward()  # type: ignore[no-untyped-call]

@@ -1,13 +1,15 @@
-"""`fedfair value`."""
+"""`fedfair value` and `fedfair share`."""
 
 import sys
 from contextlib import redirect_stdout
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 import fedfair
 from fedfair.config.flags import Assignments, Json, Out, with_flags
 from fedfair.config.run import RunConfig
-from fedfair.sharing.settings import ValueSettings
+from fedfair.sharing.settings import ShareSettings, ValueSettings
 from fedfair.simulation.command import Config, Resume, refuse_early
 
 
@@ -52,3 +54,22 @@ def value(
 
         result = fedfair.value(config, out=out, resume=resume, on_progress=on_progress, **settings)
     result.show(as_json=json)
+
+
+@with_flags(
+    ShareSettings,
+    {
+        "Sharing": "promise rho game epsilon delta bounds treatment treated candidates rounds targets weights pay seed",
+        "Tables": "label favourable names drop rename",
+    },
+)
+def share(
+    kind: Annotated[str, typer.Argument(help="estimate, effect, synthetic, experiments or models.")],
+    data: Annotated[str, typer.Argument(help="A folder with one table a party, or example.")],
+    out: Out = None,
+    json: Json = False,
+    assignments: Assignments = None,
+    **settings: Any,
+) -> None:
+    """Share a regression, a treatment's effect, synthetic rows or experiments fairly; or price vendors' models."""
+    fedfair.share(kind, data, out=out, set=assignments, **settings).show(as_json=json)

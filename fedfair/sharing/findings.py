@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedfair.data.partitions import apportion
 from fedfair.data.repeats import near_copies
 from fedfair.data.tables.spelling import counted, listing
 from fedfair.metrics.intervals import Z
 from fedfair.privacy.accounting import budget_of, privacy_figures
 from fedfair.randomness import generator
 from fedfair.reports.findings import member_name
+from fedfair.sharing.payment import split_payment
 from fedfair.sharing.result import Contributions
 from fedfair.simulation.contributions import Evaluated, Tally, member_values, pool_gain
 from fedfair.simulation.folds import Folds
@@ -77,11 +77,6 @@ def result(
     return Contributions(
         folder, defined(summary), config, clients, slices, _removals(game, clients["value"].to_numpy(), design, worths)
     )
-
-
-def split_payment(amount: Decimal, shares: Floats) -> Floats:
-    """Amounts in proportion to `shares` that sum to `amount`, to the cent."""
-    return apportion(int(amount * 100), shares) / 100
 
 
 def _slices(members: list[Any], design: Design, pooled: Floats, tally: Tally) -> pd.DataFrame:

@@ -41,6 +41,7 @@ class FeatureSpace:
         self.network = feature_map(validation.x, task.config, task.schema, convolves=trainer.convolves, is_wide=is_wide)
         if task.config.epsilon:
             self.network = projected(self.network, private_axes(self.features_of(validation.x)[:, :-1], task.config))
+        self.network.to(trainer.device)
         self.features = self.features_of(validation.x)
         """With the constant one."""
 

@@ -17,7 +17,7 @@ from torch import nn
 import fedfair
 from fedfair.data.partitions import CASES
 from fedfair.data.split import split
-from fedfair.sharing.findings import split_payment
+from fedfair.sharing.payment import split_payment
 from fedfair.simulation.plans import plan_run
 from fedfair.training.fast.convex import LinearFits
 

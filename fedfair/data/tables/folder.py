@@ -1,6 +1,6 @@
 """A folder with one file a site, as one `Source`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.config.table import TableSettings
-from fedfair.data.tables.files import SUFFIXES, check_bytes, read_file
+from fedfair.data.tables.files import SUFFIXES, check_bytes, read_file, read_frame
 from fedfair.data.tables.source import Source, check_size
 from fedfair.data.tables.spelling import listing, match_column, name_key, tidy
 from fedfair.data.tables.values import natural_order
@@ -16,11 +16,15 @@ from fedfair.errors import InputError
 from fedfair.expansion import PACKED
 
 
-def read_folder(folder: Path, settings: TableSettings, expected: Sequence[str], notes: list[str]) -> Source:
-    """Every table in `folder`."""
-    paths = _site_files(folder, partial(_has_label, settings=settings, expected=expected), notes)
-    check_bytes(str(folder), sum(path.stat().st_size for path in paths))
-    return joined([read_file(path, settings, expected, notes) for path in paths], str(folder), notes)
+def read_sites(
+    sites: Path | Mapping[str, pd.DataFrame], settings: TableSettings, expected: Sequence[str], notes: list[str]
+) -> list[Source]:
+    """Each table of a folder, or each of some DataFrames."""
+    if isinstance(sites, Mapping):
+        return [read_frame(frame, str(name), settings, expected, notes) for name, frame in sites.items()]
+    paths = _site_files(sites, partial(_has_label, settings=settings, expected=expected), notes)
+    check_bytes(str(sites), sum(path.stat().st_size for path in paths))
+    return [read_file(path, settings, expected, notes) for path in paths]
 
 
 def joined(sites: Sequence[Source], name: str, notes: list[str]) -> Source:

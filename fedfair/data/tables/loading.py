@@ -15,7 +15,7 @@ from fedfair.data.tables.checks import site_cautions, without_leaks
 from fedfair.data.tables.columns import read_features
 from fedfair.data.tables.dependence import read_dependence
 from fedfair.data.tables.files import read_file, read_frame
-from fedfair.data.tables.folder import joined, read_folder, site_name
+from fedfair.data.tables.folder import joined, read_sites, site_name
 from fedfair.data.tables.groups import read_groups
 from fedfair.data.tables.labels import Label, read_label
 from fedfair.data.tables.source import Source
@@ -63,7 +63,7 @@ def load_table(
         raise InputError(f"--privileged needs its column in --sensitive. Choose from: {listing(columns, 40)}.")
 
     in_folder = isinstance(source, Mapping) or (isinstance(source, str | Path) and Path(source).expanduser().is_dir())
-    sites = read_sites(rows, site_column, in_folder and not named)
+    sites = _site_codes(rows, site_column, in_folder and not named)
     placed = np.ones(len(rows.frame), dtype=bool) if sites is None else sites.codes >= 0
     if not placed.all():
         notes.append(f"Left out {counted((~placed).sum(), 'row')} with no site, first {rows.first(~placed)}.")
@@ -114,10 +114,9 @@ def read_source(source: TableSource, settings: TableSettings, expected: Sequence
     if isinstance(source, pd.DataFrame):
         rows = read_frame(source, "the DataFrame", settings, expected, notes)
     elif isinstance(source, Mapping):
-        sites = [read_frame(frame, str(name), settings, expected, notes) for name, frame in source.items()]
-        rows = joined(sites, "the data set", notes)
+        rows = joined(read_sites(source, settings, expected, notes), "the data set", notes)
     elif (path := Path(source).expanduser()).is_dir():
-        rows = read_folder(path, settings, expected, notes)
+        rows = joined(read_sites(path, settings, expected, notes), str(path), notes)
     elif path.exists():
         rows = read_file(path, settings, expected, notes)
     elif path.suffix or len(path.parts) > 1:
@@ -129,7 +128,7 @@ def read_source(source: TableSource, settings: TableSettings, expected: Sequence
     return rows
 
 
-def read_sites(rows: Source, column: str | None, in_folder: bool) -> Values | None:
+def _site_codes(rows: Source, column: str | None, in_folder: bool) -> Values | None:
     if column:
         return read_values(rows.frame[column], missing={""})  # NA may well be North America
     if in_folder:

@@ -20,7 +20,7 @@ _GREY, _COLOUR = (7, 0.1, 4), (5, 0.01, 3)
 """A patch's side, the smoothing of its whitening, and the side of the grid. Chosen on validation rows."""
 _MOST_VALUES = 10**8
 """In all members' summaries together."""
-_BATCH = 16
+_IMAGES_IN_CACHE = 16
 _blank: Any = torch.nn.utils.skip_init
 """Makes a layer without drawing from torch's generator."""
 
@@ -112,7 +112,8 @@ def projected(network: nn.Module, matrix: Floats) -> nn.Module:
 
 def flat_state(network: nn.Module) -> Vector:
     """Its weights and buffers, to send to a client."""
-    return np.concatenate([[], *(each.numpy().ravel() for each in network.state_dict().values())], dtype=np.float32)
+    tensors = network.state_dict().values()
+    return np.concatenate([[], *(each.cpu().numpy().ravel() for each in tensors)], dtype=np.float32)
 
 
 def with_state(network: nn.Module, state: Vector) -> nn.Module:
@@ -126,6 +127,7 @@ def with_state(network: nn.Module, state: Vector) -> nn.Module:
 @torch.no_grad()
 def with_head(network: nn.Module, weights: Floats) -> nn.Module:
     """The features and a linear model of them, intercept last, as stock layers. Text then comes as bags of words."""
+    network = deepcopy(network).cpu()
     layers = list(network.children()) if isinstance(network, nn.Sequential) else [network]
     if isinstance(last := layers[-1], nn.Linear):  # two linear layers are one
         before = np.vstack([last.weight.T.numpy(), last.bias.numpy()])
@@ -170,8 +172,10 @@ def own_features(spec: str, sample: Inputs, sections: plugins.Sections) -> nn.Mo
 
 @torch.no_grad()
 def features_of(network: nn.Module, x: Inputs) -> Floats:
-    """One row of features an example."""
-    batches: list[Tensor] = list(torch.split(torch.tensor(x), _BATCH if x.ndim == 4 else 1_024))
+    """One row of features an example, computed on the network's device."""
+    device = next((each.device for each in network.state_dict().values()), torch.device("cpu"))
+    size = 1_024 if x.ndim != 4 else _IMAGES_IN_CACHE if device.type == "cpu" else 256
+    batches: list[Tensor] = list(torch.split(torch.tensor(x, device=device), size))
     if x.ndim == 4:
         batches = [batch.contiguous(memory_format=torch.channels_last) for batch in batches]
-    return torch.cat([network(batch) for batch in batches]).float().numpy()
+    return torch.cat([network(batch) for batch in batches]).float().cpu().numpy()
