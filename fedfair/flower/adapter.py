@@ -10,8 +10,11 @@ from fedfair.federation.protocol import Reply, Request
 from fedfair.federation.round import Decision, Round
 from fedfair.federation.server import Replies, Server
 from fedfair.flower.nodes import identify_nodes
-from fedfair.flower.records import read_reply, request_contents
+from fedfair.flower.records import read_replies, request_contents
 from fedfair.vectors import Vector
+
+Clients = tuple[int, ...]
+"""Those that one node hosts, and that are asked in this round."""
 
 
 class Adapter(FlowerStrategy):
@@ -22,7 +25,7 @@ class Adapter(FlowerStrategy):
         self.timeout = server.federation.config.timeout
         self.node_of: dict[int, int] = {}
         """Each client's node, in the order in which they are sent to."""
-        self._sent: dict[int, list[Metadata]] = {}
+        self._sent: dict[Clients, list[Metadata]] = {}
         self._settled: list[tuple[Round, Decision]] = []
 
     def send_round(self, number: int, grid: Grid) -> Iterable[Message]:
@@ -70,28 +73,32 @@ class Adapter(FlowerStrategy):
             # The largest shards go first, so that no worker is left with one at a round's end.
             self.node_of = {node.client: node.id for node in sorted(nodes, key=lambda node: -node.size)}
         messages = self._messages({client: requests[client] for client in self.node_of if client in requests})
-        self._sent = {client: [message.metadata for message in own] for client, own in messages.items()}
+        self._sent = {clients: [message.metadata for message in own] for clients, own in messages.items()}
         return [message for own in messages.values() for message in own]
 
     def _by_client(self, replies: Iterable[Message]) -> Replies:
         # Not by sender: Flower's own error replies come from the SuperLink.
         came = {reply.metadata.reply_to_message_id: reply for reply in replies}
         found: dict[int, Reply | str | None] = {}
-        for client, sent in self._sent.items():
+        for clients, sent in self._sent.items():
             own = [came[metadata.message_id] for metadata in sent if metadata.message_id in came]
-            if errors := [str(reply.error.reason) for reply in own if reply.has_error()]:
-                found[client] = errors[0]
+            errors = [str(reply.error.reason) for reply in own if reply.has_error()]
+            if errors or len(own) < len(sent):
+                found |= dict.fromkeys(clients, errors[0] if errors else None)
             else:
-                found[client] = self._reply(client, own) if len(own) == len(sent) else None
+                found.update(zip(clients, self._replies(clients, own), strict=True))
         return found
 
-    def _messages(self, requests: Mapping[int, Request]) -> dict[int, list[Message]]:
-        """The messages that carry each client's request."""
+    def _messages(self, requests: Mapping[int, Request]) -> dict[Clients, list[Message]]:
+        """The messages that carry the requests of each node's clients."""
+        by_node: dict[int, dict[int, Request]] = {}
+        for client, request in requests.items():
+            by_node.setdefault(self.node_of[client], {})[client] = request
         return {
-            client: [Message(content, self.node_of[client], "train", ttl=self.timeout, group_id=str(request.round))]
-            for (client, request), content in zip(requests.items(), request_contents(requests.values()), strict=True)
+            tuple(asked): [Message(content, node, "train", ttl=self.timeout, group_id=str(asked[min(asked)].round))]
+            for (node, asked), content in zip(by_node.items(), request_contents(by_node.values()), strict=True)
         }
 
-    def _reply(self, client: int, messages: list[Message]) -> Reply:
+    def _replies(self, clients: Clients, messages: list[Message]) -> list[Reply]:
         """What the replies to those messages say."""
-        return read_reply(messages[0].content)
+        return read_replies(messages[0].content)

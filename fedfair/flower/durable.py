@@ -1,20 +1,20 @@
 """What lets a deployment outlive a restart: nodes that keep their state on disk, and a server that asks again."""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 
 import numpy as np
-from flwr.app import Message, RecordDict
+from flwr.app import Context, Message, RecordDict
 
 from fedfair.errors import RunError
 from fedfair.federation.client import Client, Site
 from fedfair.federation.state import from_bytes, to_bytes
 from fedfair.flower.grid import was_lost, with_id
-from fedfair.flower.node_app import Delivery, NodeApp
-from fedfair.flower.records import from_record, read_request, to_record
+from fedfair.flower.node_app import NodeApp
+from fedfair.flower.records import from_record, read_requests, to_record
 from fedfair.npy import reading_npz
 from fedfair.storage.files import writing
 
@@ -37,28 +37,25 @@ class DurableNodeApp(NodeApp):
     def __init__(
         self, site_of: Callable[[Settings, Settings], Site], file_of: Callable[[Settings, Settings], Path]
     ) -> None:
-        super().__init__(site_of)
+        super().__init__(lambda node, run: [site_of(node, run)])
         self._file_of = file_of
 
-    def batches(self, deliveries: Sequence[Delivery]) -> list[list[int]]:
-        return []
-
-    def reply_to(self, deliveries: Sequence[Delivery]) -> list[Message]:
-        [(message, context)] = deliveries
+    def reply_to(self, message: Message, context: Context) -> Message:
+        [(client, request)] = read_requests(message.content).items()
         path, saved = self._file_of(context.node_config, context.run_config), {}
         if path.exists():
             with reading_npz(path, "Restore the node's state, or delete the server's result to start again.") as file:
                 saved = from_bytes(file)
-        if (accepted := read_request(message.content).accepted) and f"answered {accepted}" not in saved:
-            site = self._site(context)
+        if (accepted := request.accepted) and f"{client} answered {accepted}" not in saved:
+            [site] = self._sites(context)
             if site.kind is not Client or site.trainer.optimiser.moments:
                 raise RunError(f"its state after round {accepted} is gone. Restore it, or start the job again")
         context.state = RecordDict({key: to_record(state) for key, state in saved.items()})
-        replies = super().reply_to(deliveries)
+        reply = super().reply_to(message, context)
         states = {key: from_record(context.state.pop(key)) for key in list(context.state)}
         with writing(path, durable=True) as stream:
-            np.savez(stream, allow_pickle=False, **to_bytes(states | {f"answered {message.metadata.group_id}": {}}))
-        return replies
+            np.savez(stream, allow_pickle=False, **to_bytes(states | {f"{client} answered {request.round}": {}}))
+        return reply
 
 
 class PatientGrid:

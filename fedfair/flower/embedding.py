@@ -15,7 +15,7 @@ from fedfair.federation.client import Client
 from fedfair.federation.protocol import ALONE, HELD, TRACKS, Reply, Request
 from fedfair.federation.round import Federation
 from fedfair.federation.server import Server
-from fedfair.flower.adapter import Adapter
+from fedfair.flower.adapter import Adapter, Clients
 from fedfair.flower.nodes import connected
 from fedfair.flower.records import to_record
 from fedfair.simulation.components import strategy_class
@@ -100,7 +100,7 @@ class Embedded(Adapter):
         figures = MetricRecord({"values": values.tolist(), "shares": shares.tolist()})
         return self._own_arrays(self.rule.held[top], top), figures
 
-    def _messages(self, requests: Mapping[int, Request]) -> dict[int, list[Message]]:
+    def _messages(self, requests: Mapping[int, Request]) -> dict[Clients, list[Message]]:
         messages: dict[int, list[Message]] = {client: [] for client in requests}
         for client, request in requests.items():
             config = ConfigRecord({**self._train_config, **request.instructions, "server-round": request.round})
@@ -108,9 +108,10 @@ class Embedded(Adapter):
                 content = RecordDict({"arrays": self._own_arrays(model, client, track), "config": config})
                 group = f"{request.round} {track}"
                 messages[client].append(Message(content, self.nodes[client], "train", ttl=self.timeout, group_id=group))
-        return messages
+        return {(client,): own for client, own in messages.items()}
 
-    def _reply(self, client: int, messages: list[Message]) -> Reply:
+    def _replies(self, clients: Clients, messages: list[Message]) -> list[Reply]:
+        [client] = clients
         sent = {HELD: self.rule.held[client], ALONE: self.rule.alone[client]}
         updates: dict[str, Vector] = {}
         for track, message in zip(TRACKS, messages, strict=False):
@@ -119,7 +120,7 @@ class Embedded(Adapter):
             updates[track] = self._vector(trained) - sent[track]
         metrics: Any
         [metrics] = messages[0].content.metric_records.values()
-        return Reply(updates, metrics["num-examples"], metrics["train_loss"] if self.rule.needs_losses else None)
+        return [Reply(updates, metrics["num-examples"], metrics["train_loss"] if self.rule.needs_losses else None)]
 
     def _vector(self, arrays: ArrayRecord) -> Vector:
         return np.concatenate([arrays[name].numpy().ravel() for name in self._shared], dtype=np.float32)

@@ -13,48 +13,49 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from fedfair.errors import described
 from fedfair.federation.state import Saved
-from fedfair.flower.node_app import Delivery, NodeApp, commit_state
+from fedfair.flower.node_app import commit_state
 from fedfair.flower.records import from_record, to_record
 from fedfair.training.machine import Workers
 
 _RUN_ID = 1
 _FIRST_NODE = SUPERLINK_NODE_ID + 1
-States = Mapping[int, Mapping[str, Saved]]
+States = Mapping[str, Saved]
 
 
 class LocalGrid(Grid):
-    """Runs one ClientApp for `nodes` nodes, each with a context of its own, on a pool of threads."""
+    """Runs one ClientApp on a pool of threads. `nodes` is their number, or the clients that each hosts."""
 
-    def __init__(self, app: ClientApp, nodes: int, pool: Workers) -> None:
+    def __init__(self, app: ClientApp, nodes: int | Sequence[Sequence[int]], pool: Workers) -> None:
+        hosts = [[client] for client in range(nodes)] if isinstance(nodes, int) else nodes
         # Flower refuses to make a message until the process has an identity.
         TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = _RUN_ID, 1, SUPERLINK_NODE_ID
         self._app = app
         self._pool = pool
         self._run = Run.create_empty(_RUN_ID)
         self._contexts = {
-            node: Context(_RUN_ID, node, {"partition-id": index, "num-partitions": nodes}, RecordDict(), {})
-            for index, node in enumerate(range(_FIRST_NODE, _FIRST_NODE + nodes))
+            node: Context(_RUN_ID, node, {"partition-id": index, "num-partitions": len(hosts)}, RecordDict(), {})
+            for index, node in enumerate(range(_FIRST_NODE, _FIRST_NODE + len(hosts)))
+        }
+        self._context_of = {
+            c: own for own, clients in zip(self._contexts.values(), hosts, strict=True) for c in clients
         }
         self._ids = map(str, count())
-        self._pending: dict[str, tuple[Future[list[Message]], int]] = {}
-        """For each message, the job that answers it and its place there."""
+        self._pending: dict[str, Future[Message]] = {}
 
     def commit(self, accepted: Sequence[int]) -> None:
         """Free each client's other states now, and not at its next message: see `Request.accepted`."""
-        for context, number in zip(self._contexts.values(), accepted, strict=True):
-            commit_state(context, number)
+        by_client = dict(enumerate(accepted))
+        for context in self._contexts.values():
+            commit_state(context, by_client)
 
     def states(self) -> States:
-        """What each client keeps between rounds."""
-        return {
-            client: {key: from_record(record) for key, record in list(context.state.items())}
-            for client, context in enumerate(self._contexts.values())
-        }
+        """What the clients keep between rounds. Each key opens with its client's id."""
+        return {key: from_record(record) for own in self._contexts.values() for key, record in list(own.state.items())}
 
     def restore(self, states: States) -> None:
-        """The inverse of `states`."""
-        for client, records in states.items():
-            self._contexts[_FIRST_NODE + client].state = RecordDict({k: to_record(r) for k, r in records.items()})
+        """The inverse of `states`, however the clients are hosted now."""
+        for key, state in states.items():
+            self._context_of[int(key.split()[0])].state[key] = to_record(state)
 
     def set_run(self, run: Run) -> None:
         self._run = run
@@ -77,48 +78,40 @@ class LocalGrid(Grid):
         return list(self._contexts)
 
     def push_messages(self, messages: Iterable[Message]) -> list[str]:
-        deliveries = [(message, self._contexts[message.metadata.dst_node_id]) for message in messages]
-        ids = [next(self._ids) for _ in deliveries]
-        for (message, _), message_id in zip(deliveries, ids, strict=True):
-            with_id(message, message_id)
-        batches = self._app.batches(deliveries) if isinstance(self._app, NodeApp) else []
-        batched = {place for batch in batches for place in batch}
-        for places in [[place] for place in range(len(deliveries)) if place not in batched] + batches:
-            job = self._pool.submit(self._deliver, [deliveries[place] for place in places])
-            self._pending |= {ids[place]: (job, within) for within, place in enumerate(places)}
+        ids = []
+        for message in messages:
+            ids.append(key := next(self._ids))
+            self._pending[key] = self._pool.submit(self._deliver, with_id(message, key))
         return ids
 
     def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
-        ready = [self._pending.pop(key) for key in message_ids if key in self._pending and self._pending[key][0].done()]
-        return [job.result()[within] for job, within in ready]
+        return [
+            self._pending.pop(key).result() for key in message_ids if key in self._pending and self._pending[key].done()
+        ]
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
         messages = list(messages)
         ids = self.push_messages(messages)
-        _, late = wait({self._pending[key][0] for key in ids}, timeout)
-        # Those that never got their turn are not to blame.
-        hanging = {job for job in late if not job.cancel()}
-        for _ in hanging:
-            self._pool.add_thread()
+        _, late = wait([self._pending[key] for key in ids], timeout)
         blamed = []
-        for key, message in zip(ids, messages, strict=True) if late else ():
-            if (job := self._pending[key][0]) in late:
-                del self._pending[key]
-                cause = f"no reply within {timeout:g} s; if it is only slow, raise the setting timeout"
-                if job in hanging:
-                    blamed.append(_failed(message, cause))
+        for key, message in zip(ids, messages, strict=True):
+            # Those that never got their turn are not to blame.
+            if self._pending[key] in late and not self._pending.pop(key).cancel():
+                blamed.append(
+                    _failed(message, f"no reply within {timeout:g} s; if it is only slow, raise the setting timeout")
+                )
+        for _ in blamed:
+            self._pool.add_thread()
         return blamed + self.pull_messages(ids)
 
-    def _deliver(self, deliveries: Sequence[Delivery]) -> list[Message]:
+    def _deliver(self, message: Message) -> Message:
         try:
-            if len(deliveries) > 1 and isinstance(self._app, NodeApp):
-                return self._app.reply_to(deliveries)
-            [(message, context)] = deliveries
             # Messages may share records, and a network would hand each node its own.
             content = RecordDict({name: record.copy() for name, record in message.content.items()})
-            return [self._app(Message(content=content, metadata=message.metadata), context)]  # type: ignore[call-overload]
+            own = Message(content=content, metadata=message.metadata)  # type: ignore[call-overload]
+            return self._app(own, self._contexts[message.metadata.dst_node_id])
         except BaseException as error:  # as on any runtime, a client's failure comes back as a reply
-            return [_failed(message, described(error)) for message, _ in deliveries]
+            return _failed(message, described(error))
 
 
 def with_id(message: Message, message_id: str) -> Message:

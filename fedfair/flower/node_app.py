@@ -1,67 +1,61 @@
 """The Flower ClientApp in which every fedfair client runs."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from flwr.app import ConfigRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 
-from fedfair.federation.batching import batches
 from fedfair.federation.client import Site
 from fedfair.federation.node import Assignment, answer
-from fedfair.flower.records import from_record, read_request, reply_content, to_record
-
-Delivery = tuple[Message, Context]
+from fedfair.federation.state import Saved
+from fedfair.flower.records import from_record, read_requests, reply_content, to_record
 
 
 class NodeApp(ClientApp):
-    """Runs the client of the site that `site_of` gives for a node's config and the run's."""
+    """Runs the sites that `sites_of` gives for a node's config and the run's: one, or a batch of simulated ones."""
 
-    def __init__(self, site_of: Callable[[Mapping[str, Any], Mapping[str, Any]], Site]) -> None:
+    def __init__(self, sites_of: Callable[[Mapping[str, Any], Mapping[str, Any]], Sequence[Site]]) -> None:
         super().__init__()
-        self._site_of = site_of
+        self._sites_of = sites_of
         self.query()(self._introduce)
-        self.train()(lambda message, context: self.reply_to([(message, context)])[0])
+        self.train()(self.reply_to)
 
-    def batches(self, deliveries: Sequence[Delivery]) -> list[list[int]]:
-        """The places of the deliveries that are quicker to answer together."""
-        if any(message.metadata.message_type == "query" for message, _ in deliveries):
-            return []
-        return batches([self._site(context) for _, context in deliveries])
-
-    def reply_to(self, deliveries: Sequence[Delivery]) -> list[Message]:
-        """Train for one message, or for a batch of them."""
-        batch, replies = [self._assignment(*delivery) for delivery in deliveries], []
-        for (message, context), (reply, states) in zip(deliveries, answer(batch), strict=True):
+    def reply_to(self, message: Message, context: Context) -> Message:
+        """Train the clients that `message` asks."""
+        sites, asked = {site.id: site for site in self._sites(context)}, read_requests(message.content)
+        states = commit_state(context, {client: request.accepted for client, request in asked.items()})
+        answers = answer([Assignment(sites[client], request, states[client]) for client, request in asked.items()])
+        for (client, request), (_, new) in zip(asked.items(), answers, strict=True):
             # The earlier state stays beside the new, until the server has said which of them counts.
-            for track, state in states.items():
-                context.state[f"{track} {batch[0].request.round}"] = to_record(state)
-            replies.append(Message(reply_content(reply), reply_to=message))
-        return replies
-
-    def _assignment(self, message: Message, context: Context) -> Assignment:
-        request = read_request(message.content)
-        return Assignment(self._site(context), request, commit_state(context, request.accepted))
+            for track, state in new.items():
+                context.state[f"{client} {track} {request.round}"] = to_record(state)
+        return Message(reply_content([reply for reply, _ in answers]), reply_to=message)
 
     def _introduce(self, message: Message, context: Context) -> Message:
-        site = self._site(context)
+        sites = self._sites(context)
         facts = ConfigRecord(
-            {"partition-id": site.id, "name": site.shard.name, "num-examples": site.told_size(site.shard.size)}
+            {
+                "partition-id": [site.id for site in sites],
+                "name": [site.shard.name for site in sites],
+                "num-examples": [site.told_size(site.shard.size) for site in sites],
+                "cautions": [doubt for site in sites if not site.budget for doubt in site.shard.cautions],
+            }
         )
-        facts["cautions"] = [] if site.budget else list(site.shard.cautions)
         return Message(RecordDict({"facts": facts}), reply_to=message)
 
-    def _site(self, context: Context) -> Site:
-        return self._site_of(context.node_config, context.run_config)
+    def _sites(self, context: Context) -> Sequence[Site]:
+        return self._sites_of(context.node_config, context.run_config)
 
 
-def commit_state(context: Context, accepted: int) -> dict[str, Any]:
-    """Drop all of a node's state but that after round `accepted`, and return that by track."""
-    states = {}
+def commit_state(context: Context, accepted: Mapping[int, int]) -> Mapping[int, Mapping[str, Saved]]:
+    """Drop all of these clients' state but that after their `accepted` round. Returns that, by client and track."""
+    states: dict[int, dict[str, Saved]] = defaultdict(dict)
     for key in list(context.state):
-        track, _, number = key.partition(" ")
-        if int(number) == accepted:
-            states[track] = from_record(context.state[key])
-        else:
+        client, track, number = key.split()
+        if accepted.get(int(client)) == int(number):
+            states[int(client)][track] = from_record(context.state[key])
+        elif int(client) in accepted:
             context.state.pop(key, None)
     return states

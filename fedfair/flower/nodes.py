@@ -7,6 +7,7 @@ from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
 
 from fedfair.errors import RunError
+from fedfair.flower.grid import LocalGrid
 
 
 class Node(NamedTuple):
@@ -28,8 +29,9 @@ def connected(grid: Grid, clients: int, timeout: float) -> list[int]:
 
 
 def identify_nodes(grid: Grid, clients: int, timeout: float) -> list[Node]:
-    """Ask every node who it is. Returns them in the order of their `partition-id`."""
-    queries = [Message(RecordDict(), node, "query", ttl=timeout) for node in connected(grid, clients, timeout)]
+    """Ask every node who it is. Returns an entry a client, in the order of their `partition-id`."""
+    ids = grid.get_node_ids() if isinstance(grid, LocalGrid) else connected(grid, clients, timeout)
+    queries = [Message(RecordDict(), node, "query", ttl=timeout) for node in ids]
     replies = grid.send_and_receive(queries, timeout=timeout)
     asked, nodes = {query.metadata.message_id: query.metadata.dst_node_id for query in queries}, []
     for reply in replies:
@@ -37,7 +39,8 @@ def identify_nodes(grid: Grid, clients: int, timeout: float) -> list[Node]:
         if reply.has_error():
             raise RunError(f"Node {node} could not start: {reply.error.reason}")
         facts: Any = reply.content["facts"]
-        nodes.append(Node(facts["partition-id"], facts["name"], facts["num-examples"], node, facts["cautions"]))
-    if len(ids := {node.client for node in nodes}) != clients:
-        raise RunError(f"Each of the {clients} nodes must answer with a partition-id of its own, not {sorted(ids)}.")
+        hosted = zip(facts["partition-id"], facts["name"], facts["num-examples"], strict=True)
+        nodes += [Node(*each, node, facts["cautions"]) for each in hosted]
+    if len(told := {node.client for node in nodes}) != clients:
+        raise RunError(f"Each of the {clients} nodes must answer with a partition-id of its own, not {sorted(told)}.")
     return sorted(nodes)

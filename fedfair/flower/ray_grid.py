@@ -76,13 +76,13 @@ def _environment(home: str, device: str) -> dict[str, str]:
 
 
 @contextmanager
-def ray_grid(sites: Sequence[Site]) -> Iterator[LocalGrid]:
-    """A grid whose clients run wherever the cluster has a free core. Sites travel, so no file need be shared."""
+def ray_grid(nodes: Sequence[Sequence[Site]]) -> Iterator[LocalGrid]:
+    """A grid whose nodes run wherever the cluster has a free core. Sites travel, so no file need be shared."""
     import ray
 
     resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
-    task = _task(_serve, sites[0].trainer)
-    stored = list(map(_stored, sites))
+    task = _task(_serve, nodes[0][0].trainer)
+    stored = list(map(_stored, nodes))
     running = set()
 
     class Remote(ClientApp):
@@ -100,9 +100,9 @@ def ray_grid(sites: Sequence[Site]) -> Iterator[LocalGrid]:
             assert isinstance(reply, Message)
             return reply
 
-    with Workers(min(int(resources["CPU"]), len(sites), _MOST_TASKS)) as threads:
+    with Workers(min(int(resources["CPU"]), len(nodes), _MOST_TASKS)) as threads:
         try:
-            yield LocalGrid(Remote(), len(sites), threads)
+            yield LocalGrid(Remote(), [[site.id for site in own] for own in nodes], threads)
         finally:
             for job in list(running):
                 ray.cancel(job, force=True)
@@ -112,9 +112,9 @@ def _serve(pickled: bytes, message: Message, context: Context) -> tuple[Message 
     from ray import cloudpickle
 
     use_one_thread()
-    site = cloudpickle.loads(pickled)
+    sites = cloudpickle.loads(pickled)
     try:
-        return NodeApp(lambda *_: site)(message, context), context
+        return NodeApp(lambda *_: sites)(message, context), context
     except BaseException as error:
         return described(error), context
 

@@ -33,9 +33,7 @@ class Contributions(Result):
         with reading(folder):
             summary = read_summary(folder)
             clients = read_by_member(folder / "clients.csv", summary["members"])
-            slices = pd.read_csv(
-                folder / "slices.csv", dtype={"name": str}, keep_default_na=False, float_precision="round_trip"
-            )
+            slices = pd.read_csv(folder / "slices.csv", dtype={"name": str}, keep_default_na=False)
             slices["client"] = [summary["members"][number] for number in slices["client_id"]]
             return cls(
                 folder, summary, read_toml(folder / "config.toml"), clients, slices, read_csv(folder / "removals.csv")
@@ -69,7 +67,7 @@ class Sharing(Result):
     def rewards(self) -> dict[str, pd.DataFrame]:
         """Each party's file, by its name."""
         files = zip(self.summary["members"], self.summary["files"], strict=True)
-        return {name: pd.read_csv(self.path / file, float_precision="round_trip") for name, file in files}
+        return {name: pd.read_csv(self.path / file) for name, file in files}
 
     @classmethod
     def read(cls, folder: Path) -> Self:

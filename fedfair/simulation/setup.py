@@ -14,6 +14,7 @@ from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Inputs
 from fedfair.data.split import Shard, Split, stream_slice
 from fedfair.errors import blaming
+from fedfair.federation.batching import batches
 from fedfair.federation.client import Site
 from fedfair.federation.round import Federation, Validate
 from fedfair.federation.strategy import Strategy
@@ -158,9 +159,13 @@ class Setup:
             pool = Examples.join([shard.pool for shard in shards])
             shards = [replace(shards[0], size=sum(s.size for s in shards), parts=tuple(shards), pool=pool), *shards[1:]]
         sites = sites_of(dict(enumerate(shards)), self.task, self.trainer, config)
+        # Summaries are made one at a time, so clients that only send those gain nothing from sharing a node.
+        together = batches(sites) if strategy_class(config.strategy).trains else []
+        hosts = [[client] for client in sorted(set(range(len(sites))).difference(*together))] + together
+        nodes = [[sites[client] for client in clients] for clients in hosts]
         if config.runtime == "ray":
-            return ray_grid(sites)
-        return nullcontext(LocalGrid(NodeApp(lambda node, _: sites[node["partition-id"]]), len(sites), self.threads))
+            return ray_grid(nodes)
+        return nullcontext(LocalGrid(NodeApp(lambda node, _: nodes[node["partition-id"]]), hosts, self.threads))
 
     def _validating(self, measure_on: Callable[[Examples], Evaluator[float]]) -> Validate:
         evaluator = cache(lambda rows: measure_on(self.split.validation[:rows]))

@@ -9,7 +9,7 @@ from flwr.serverapp.strategy import FedAvg, Strategy
 from fedfair.federation.server import Server
 from fedfair.flower.adapter import Adapter
 from fedfair.flower.grid import LocalGrid
-from fedfair.flower.records import read_request
+from fedfair.flower.records import read_requests
 from fedfair.simulation.folds import Folds
 from fedfair.simulation.plans import plan_run
 from fedfair.training.machine import Workers
@@ -37,16 +37,14 @@ def play(strategy, number, grid):
 
 def tapped(grid, records=("model",), record="model"):
     """The models sent to each client, by round. Replies come back in reverse, as a network may order them."""
-    sent, deliver, nodes = {}, grid.send_and_receive, grid.get_node_ids()
+    sent, deliver = {}, grid.send_and_receive
 
     def tap(messages, **options):
         for message in messages:
             if message.content:
                 assert list(message.content) == [*records, "terms"]
-                client = nodes.index(message.metadata.dst_node_id)
-                sent.setdefault(int(message.metadata.group_id), {})[client] = read_request(message.content).models[
-                    record
-                ]
+                for client, request in read_requests(message.content).items():
+                    sent.setdefault(request.round, {})[client] = request.models[record]
         return deliver(messages, **options)[::-1]
 
     grid.send_and_receive = tap

@@ -36,7 +36,7 @@ def test_its_processes_get_a_private_home_everywhere_the_users_packages_and_the_
 
 def test_gpu_tasks_share_their_process_and_use_the_gpu_that_they_see(ray):
     trainer = Trainer(torch.nn.Linear(2, 2), (2,), Optimiser(), "cuda:1")
-    with ray_grid.ray_grid([SimpleNamespace(trainer=trainer)]):
+    with ray_grid.ray_grid([[SimpleNamespace(trainer=trainer, id=0)]]):
         assert ray.remote.call_args.kwargs["max_calls"] == 0
     assert pickle.loads(pickle.dumps(trainer)).device == torch.device("cuda")
 
