@@ -1,4 +1,4 @@
-"""fedfair against a plain PyTorch loop, stock Flower on Ray, and pfl. See docs/performance.md.
+"""fedfair against a plain PyTorch loop, stock Flower on Ray, pfl and BlazeFL. See docs/performance.md.
 
     python -m fedfair.experiments.benchmark [PART ...]
 
@@ -7,6 +7,7 @@ in turn, and nobody scores a model in a timed round.
 """
 
 import json
+import sys
 from collections.abc import Mapping
 from importlib.util import find_spec
 from itertools import pairwise
@@ -14,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from timeit import repeat
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
@@ -29,9 +30,18 @@ from fedfair.simulation.plans import plan_run
 from .timing.watching import watched
 from .timing.workloads import WORKLOADS, shard, train
 
-Contenders = Mapping[str, list[str]]
 _WARM_UP = 1
 _HEAD = "| | Median round | Range | Against the first | Peak memory |"
+_REAL = {"mnist": "mnist", "cifar": "cifar10"}
+"""The data sets whose default job is 60 rounds of these workloads."""
+
+
+class Terms(NamedTuple):
+    rounds: int
+    repeats: int
+    device: str
+    blazefl: str
+    """The Python that has BlazeFL, if any."""
 
 
 def matrix_peak() -> float:
@@ -40,13 +50,17 @@ def matrix_peak() -> float:
     return 2 * 2048**3 / min(repeat(lambda: square @ square, number=1, repeat=10))
 
 
-def race(workload: str, contenders: Contenders, rounds: int, repeats: int, least: float | None = None) -> None:
-    """Print each contender's rounds. `least` is how long a round's arithmetic takes at the matrix-product peak."""
+def race(workload: str, contenders: Mapping[str, list[str]], terms: Terms, least: float | None = None) -> float:
+    """Print each contender's rounds, and return the fastest peer's.
+
+    `least` is how long a round's arithmetic takes at the matrix-product peak.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     memory = dict.fromkeys(contenders, 0)
-    for _ in range(repeats):  # taking turns evens out a machine that speeds up or slows down
+    for _ in range(terms.repeats):  # taking turns evens out a machine that speeds up or slows down
         for name, (module, *rest) in contenders.items():
-            with watched("-m", f"{__package__}.timing.timed_{module}", workload, str(rounds + _WARM_UP), *rest) as run:
+            command = ["-m", f"{__package__}.timing.timed_{module}", workload, str(terms.rounds + _WARM_UP), *rest]
+            with watched(*command, python=terms.blazefl if module == "blazefl" else sys.executable) as run:
                 # Flower exits with 0 even when its clients failed, but then this file is missing.
                 ends = json.loads((run.folder / "times.json").read_text())
             seconds[name] += [later - earlier for earlier, later in pairwise(ends[_WARM_UP - 1 :])]
@@ -57,9 +71,27 @@ def race(workload: str, contenders: Contenders, rounds: int, repeats: int, least
         cells = [name, f"{median(times):.3f} s", f"{min(times):.3f}–{max(times):.3f}", f"{median(times) / first:.2f}×"]
         cells += [f"{memory[name] / 1e9:.2f} GB", *([f"{least / median(times):.0%}"] if least else [])]
         print(f"| {' | '.join(cells)} |", flush=True)
+    return min((median(seconds[name]) for name, own in contenders.items() if own[0] != "fedfair"), default=np.nan)
 
 
-def against_peers(workload: str, rounds: int, repeats: int, peak: float, device: str) -> None:
+def contenders_for(workload: str, shards: str, terms: Terms) -> dict[str, list[str]]:
+    """Each one's module and arguments. Only the plain loop is raced on a GPU."""
+    rule = "cgsv" if workload == "mnist" else "fedavg"
+    ours = ["fedfair", f"strategy={rule}", f"device={terms.device}"]
+    found = {f"fedfair, {rule}": ours}
+    if workload == "mnist":
+        found["fedfair, the peers' module"] = [*ours, f"model={__package__}.timing.workloads:PaperMnist"]
+    found["Plain loop"] = ["plain", shards, "--device", terms.device]
+    optional = {
+        "fedfair on Ray": (workload in ("mnist", "mlp") and find_spec("ray"), [*ours, "runtime=ray"]),
+        "Flower on Ray": (find_spec("ray"), ["flower", shards]),
+        "pfl": (find_spec("pfl"), ["pfl", shards]),
+        "BlazeFL": (terms.blazefl, ["blazefl", shards]),
+    }
+    return found | {name: own for name, (is_here, own) in optional.items() if is_here and terms.device == "cpu"}
+
+
+def against_peers(workload: str, terms: Terms, peak: float) -> None:
     title, network, settings = WORKLOADS[workload]
     print(f"\n{title}\n")
     plan = plan_run(settings)
@@ -70,33 +102,25 @@ def against_peers(workload: str, rounds: int, repeats: int, peak: float, device:
         x, y = shard(Path(folder), 0)
         with FlopCounterMode(display=False) as counter:
             train(network(), x, y, settings)
-        least = counter.get_total_flops() / len(y) * settings["examples"] / peak
-        contenders = {"fedfair, fedavg": ["fedfair", "strategy=fedavg"]}
-        if workload == "mnist":
-            contenders = {"fedfair, cgsv": ["fedfair", "strategy=cgsv"]}
-            contenders["fedfair, cgsv, the peers' module"] = [
-                "fedfair",
-                f"model={__package__}.timing.workloads:PaperMnist",
-            ]
-        contenders = {name: [*own, f"device={device}"] for name, own in contenders.items()}
-        contenders["Plain loop"] = ["plain", folder, "--device", device]
-        if device != "cpu":
-            race(workload, contenders, rounds, repeats)
-            return
-        if find_spec("ray"):
-            contenders["Flower, 1 CPU a client"] = ["flower", folder, "1"]
-        if find_spec("ray") and workload == "mnist":
-            contenders["Flower, its default 2 CPUs"] = ["flower", folder, "2"]
-        if find_spec("pfl"):
-            contenders["pfl"] = ["pfl", folder]
-        race(workload, contenders, rounds, repeats, least)
+        least = counter.get_total_flops() / len(y) * settings["examples"] / peak if terms.device == "cpu" else None
+        fastest = race(workload, contenders_for(workload, folder, terms), terms, least)
+    if workload in _REAL and terms.device == "cpu":
+        to_a_result(_REAL[workload], 60 * fastest)
 
 
-def rules(rounds: int, repeats: int) -> None:
+def to_a_result(dataset: str, theirs: float) -> None:
+    """The whole command under `once`, against nothing but a peer's rounds, which take `theirs` seconds."""
+    flags = f"run --dataset {dataset} --strategy once --no-standalone --set contributions=false --device cpu --out run"
+    with watched("-m", "fedfair", *flags.split()) as run:
+        best = json.loads((run.folder / "run" / "summary.json").read_text())["max"]
+    print(f"\nonce reaches {best:.1%} in {run.seconds:.1f} s and {run.peak / 1e9:.2f} GB: {theirs / run.seconds:.1f}×")
+
+
+def rules(terms: Terms) -> None:
     for clients in (10, 100):
         print(f"\nMNIST CNN, {clients} clients who share 6,000 examples; sync is in its valuation stage\n")
         names = ("fedavg", "cgsv", "sync")
-        race("mnist", {name: ["fedfair", f"strategy={name}", f"clients={clients}"] for name in names}, rounds, repeats)
+        race("mnist", {name: ["fedfair", f"strategy={name}", f"clients={clients}"] for name in names}, terms)
 
 
 def exact_values() -> None:
@@ -113,18 +137,23 @@ def exact_values() -> None:
 
 
 def main(
-    parts: Annotated[list[str] | None, typer.Argument()] = None, rounds: int = 4, repeats: int = 2, device: str = "cpu"
+    parts: Annotated[list[str] | None, typer.Argument()] = None,
+    rounds: int = 4,
+    repeats: int = 2,
+    device: str = "cpu",
+    blazefl: Annotated[str, typer.Option(help="A Python of 3.13 or later that has blazefl, tqdm and fedfair.")] = "",
 ) -> None:
     """Time the parts mnist, cifar, logistic, mlp, uneven, rules and exact; by default all."""
+    terms = Terms(rounds, repeats, device, blazefl)
     known = [*WORKLOADS, "rules", "exact"]
     for part in set(parts or ()) - set(known):
         raise typer.BadParameter(str(unknown("part", part, known)))
     print(f"Matrix-product peak: {(peak := matrix_peak()) / 1e9:.0f} GFLOP/s")
     for part in parts or known:
         if part in WORKLOADS:
-            against_peers(part, rounds, repeats, peak, device)
+            against_peers(part, terms, peak)
         elif part == "rules":
-            rules(2 * rounds, repeats)
+            rules(terms)
         else:
             exact_values()
 

@@ -1,6 +1,7 @@
 """fedfair's rule of one message each way. The numbered steps are those of docs/rewards.md."""
 
 from functools import partial, reduce
+from hashlib import sha256
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,7 +71,10 @@ class Once(Strategy):
 
     def own_model(self, summary: Summary) -> Floats:
         """What a member could make of its summary by itself."""
-        return self.best_fit(self.space.with_mirror_images(summary))[0]
+        known = self.space.own_models
+        if (key := sha256(summary.moments.tobytes() + summary.gram.sum(axis=0).tobytes()).digest()) not in known:
+            known[key] = self.best_fit(self.space.with_mirror_images(summary))[0]
+        return known[key]
 
     def best_fit(self, summary: Summary) -> tuple[Floats, float]:
         """The model of `summary`, and its penalty. That rises for as long as the validation score does."""

@@ -27,6 +27,13 @@ def no_figures(request, monkeypatch):
         monkeypatch.setattr("fedfair.reports.html.figure", lambda draw: "")
 
 
+@pytest.fixture(autouse=True)
+def no_helpers(request, monkeypatch):
+    """On a busy machine they might start in any comparison, and they see nothing that a test has patched."""
+    if "helpers" not in request.node.name:
+        monkeypatch.setattr("fedfair.simulation.helpers._WORTH_SECONDS", float("inf"))
+
+
 @pytest.fixture(scope="session")
 def cases():
     """The folder of made-up inputs that once went wrong."""

@@ -43,14 +43,14 @@ def server_app(workload: str, clients: int, rounds: int) -> ServerApp:
     return app
 
 
-def main(workload: str, rounds: int, shards: Path, cpus_a_client: int) -> None:
+def main(workload: str, rounds: int, shards: Path) -> None:
     clients = WORKLOADS[workload].settings["clients"]
     run_simulation(
         server_app(workload, clients, rounds),
         client_app(workload, shards),
         clients,
         backend_config={
-            "client_resources": {"num_cpus": cpus_a_client, "num_gpus": 0},
+            "client_resources": {"num_cpus": 1, "num_gpus": 0},  # quicker than its default of 2
             "init_args": {"address": "local", "include_dashboard": False},
         },
     )

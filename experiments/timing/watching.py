@@ -25,12 +25,12 @@ class Watched(NamedTuple):
 
 
 @contextmanager
-def watched(*arguments: str) -> Iterator[Watched]:
+def watched(*arguments: str, python: str = sys.executable) -> Iterator[Watched]:
     """Run Python with `arguments` in a scratch folder, which lasts for the block. No child is left behind."""
     with private_home() as home, Path(home, "log").open("w") as log:
         own = {"HOME": home, "FEDFAIR_DATA": str(data_folder(None).resolve())}
         own["MPLCONFIGDIR"] = os.environ.get("MPLCONFIGDIR", str(Path.home() / ".cache" / "matplotlib"))
-        began, peak, command = perf_counter(), 0, [sys.executable, *arguments]
+        began, peak, command = perf_counter(), 0, [python, *arguments]
         process = psutil.Popen(command, cwd=home, env=os.environ | OFFLINE | own, stdout=log, stderr=subprocess.STDOUT)
         family = {psutil.Process(process.pid)}
         try:

@@ -1,5 +1,7 @@
 """The `fedfair` command. Heavy libraries load inside the commands, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Annotated
@@ -49,6 +51,9 @@ def _fedfair(
 
 def main() -> None:
     """Exit with 0 when done, 2 on bad input and 1 on a failed run; the last two print one message."""
+    # The libraries make a million objects that stay. Walking them, while they load and at the exit, costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with redirect_stdout(Forgiving(sys.stdout)) as output, redirect_stderr(Forgiving(sys.stderr)):
         try:
             app(prog_name="fedfair")

@@ -72,13 +72,14 @@ def cards(strategies: Sequence[Trials]) -> Iterator[Card]:
         if len(strategies) > 1:
             table = pd.DataFrame([_offer(unit, name, rows[index]) for name, rows in members.items()])
             answers.append(Answer("What would each strategy give me?", f"Gains are in {unit.step}.", table))
-        change = _change(unit, member, SHARED)
-        if OWN in trials.judged_on and (own := _change(unit, member, OWN)) != UNDEFINED:
+        change = change_of(unit, member, SHARED)
+        if OWN in trials.judged_on and (own := change_of(unit, member, OWN)) != UNDEFINED:
             change = f"{own} on own rows, {change} on everyone's"
         yield Card(member_name(member["client"]), member["verdict"], change, answers)
 
 
-def _change(unit: Unit, member: MemberRow, gain: str) -> str:
+def change_of(unit: Unit, member: MemberRow, gain: str) -> str:
+    """A member's gain with its interval."""
     if isnan(member.get(gain, float("nan"))):
         return UNDEFINED
     return with_interval(*gain_interval(unit, member, gain), unit.change)
@@ -90,7 +91,7 @@ def _gain(unit: Unit, member: MemberRow, gain: str, score: str, where: str) -> s
         opening = f"{opening[:-1]}, in every seed, though by differing amounts."
     return (
         f"{opening} On {where}, your {unit.name} goes from {unit.level(member[score] - member[gain])} alone to "
-        f"{unit.level(member[score])}: a gain of {_change(unit, member, gain)} {unit.step}."
+        f"{unit.level(member[score])}: a change of {change_of(unit, member, gain)} {unit.step}."
     )
 
 
@@ -110,12 +111,14 @@ def _contribution(trials: Trials, index: int, member: MemberRow) -> Iterator[Ans
         yield Answer("What did I contribute?", f"{text} No valuation tells the members apart.")
         return
     own, main = ranks.iloc[index].dropna(), ranks.columns[0]
-    worth = f"By {VALUATIONS[main]} you are worth {member[main]:.3g}"
+    worth = f"By {VALUATIONS[main]}, you"
     if main == "contribution":
         unit, possible = trials.unit, possible_range("gain", trials.runs[0].summary["metric"])
         added = with_interval(member[main], Z * member["contribution_error"], possible, unit.change)
-        worth = f"They are worth {added} {unit.step}, or {member['contribution_share']:.1%} of what all contribute"
-    yield Answer("What did I contribute?", f"{text} {worth}, which ranks {own.get(main)} of {count:,}.")
+        worth = (
+            f"They add {added} {unit.step} to the {unit.name}, {member['contribution_share']:.1%} of what all add. You"
+        )
+    yield Answer("What did I contribute?", f"{text} {worth} rank {own.get(main)} of {count:,}.")
     if len(trials.runs) > 1:
         seeds = trials.ranks_by_seed.iloc[index]
         across_seeds = f"Over {len(trials.runs)} seeds {_range(seeds, count)}."
@@ -185,6 +188,6 @@ def _offer(unit: Unit, strategy: str, member: MemberRow) -> dict[str, str]:
         "strategy": strategy,
         "verdict": member["verdict"],
         unit.name: unit.level(member["score"]),
-        "gain": _change(unit, member, "gain"),
-        "on own data": _change(unit, member, "own_gain"),
+        "gain": change_of(unit, member, "gain"),
+        "on own data": change_of(unit, member, "own_gain"),
     }

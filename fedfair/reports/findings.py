@@ -37,6 +37,55 @@ def findings(strategies: Sequence[Trials]) -> list[str]:
     return sentences + deviations + [_privacy(trials) for trials in choices if "privacy_cost" in trials.members]
 
 
+def conclusion(strategies: Sequence[Trials]) -> list[str]:
+    """The findings in three sentences: what to adopt, what that brings, and who loses under any strategy.
+
+    A job with cheats or privacy adds what it was run to find out.
+    """
+    best, choices = featured(strategies), offers(strategies)
+    if "verdict" not in best.members or not best.has_learned:
+        return findings(strategies)
+    losses = [
+        f"{opening} {_listed(parts, 30)}."
+        for opening, kind in (("Worse off than alone:", "losses"), ("May be worse off:", "risks"))
+        if (parts := _losers(choices, kind))
+    ]
+    failed = [trials for trials in choices if not trials.has_learned]
+    return [
+        _recommendation(best, len(choices)),
+        _outcome(best),
+        " ".join(losses) or _fairness(best),
+        *([_nothing_learned(failed)] if failed else []),
+        *[_deviations(trials) for trials in choices if len(trials.deviations)],
+        *[_privacy(trials) for trials in choices if "privacy_cost" in trials.members],
+    ]
+
+
+def _recommendation(best: Trials, choices: int) -> str:
+    if best.losses or best.risks:
+        others = f"No strategy can be recommended to every member; {best.name} comes nearest."
+        return others if choices > 1 else f"{best.name} cannot be recommended to every member."
+    if not best.count(BETTER):
+        return "No strategy shows a clear gain from joining." if choices > 1 else "Joining shows no clear gain."
+    safe = "leaves no member clearly worse off than alone."
+    return f"Recommended: {best.name}, which {safe}" if choices > 1 else f"{best.name} {safe}"
+
+
+def _losers(choices: Sequence[Trials], kind: str) -> list[str]:
+    """Each member who loses, with its loss under each strategy. Only a strategy's worst few are named."""
+    by_member: dict[str, list[str]] = {}
+    for trials in choices:
+        for gain, losers in getattr(trials, kind).items():
+            where = {OWN: " on own rows", SHARED: " on everyone's rows" * (OWN in trials.judged_on)}[gain]
+            for client, loss in losers[["client", gain]].head(_MOST_NAMED).to_numpy(dtype=object):
+                by_member.setdefault(member_name(client) + where, []).append(
+                    f"{trials.name} {trials.unit.change(loss)}"
+                )
+            if (more := len(losers) - _MOST_NAMED) > 0:
+                by_member.setdefault(f"others{where}", []).append(f"{more:,} under {trials.name}")
+    return [f"{member} ({', '.join(losses)})" for member, losses in by_member.items()]
+
+
 def _privacy(trials: Trials) -> str:
     costs = trials.members.groupby(trials.members["epsilon"].round(1))["privacy_cost"].mean()
     each = [f"{trials.unit.change(-cost)} {trials.unit.step} at ε = {epsilon:g}" for epsilon, cost in costs.items()]

@@ -1,4 +1,4 @@
-"""report.html, for a run and for a comparison: the findings, then each member's answers, then the evidence."""
+"""report.html, for a run and for a comparison: the decision, then each member's answers, then the evidence."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,11 @@ import tomli_w
 from matplotlib.axes import Axes
 
 from fedfair.metrics.verdicts import Trials, featured, group_trials
+from fedfair.plugins import short_name
 from fedfair.reports import plots, tables
 from fedfair.reports.cards import Card, cards
-from fedfair.reports.findings import findings
+from fedfair.reports.decision import MOST_DRAWN, Advice, advice, gains_by_member
+from fedfair.reports.findings import conclusion, findings
 from fedfair.reports.page import figure, write_page
 from fedfair.storage.runs import RunRecord
 
@@ -24,6 +26,12 @@ class Section:
     """The part of a report on one partition, with one kind of client."""
 
     heading: str
+    conclusion: list[str]
+    advice: list[Advice]
+    gains: str
+    """The source of the picture beside them, if there is one."""
+    folder: str
+    """That of the run whose models they name."""
     findings: list[str]
     strategy: str
     """The strategy that the cards are about."""
@@ -92,14 +100,32 @@ def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Map
 def _section(heading: str, strategies: Sequence[Trials], pictures: list[Picture]) -> Section:
     best = featured(strategies)
     drawn = [(figure(draw), caption) for draw, caption in pictures]
-    step = best.unit.step
-    return Section(heading, findings(strategies), best.name, step, list(cards(strategies)), len(best.members), drawn)
+    rows = advice(best)
+    return Section(
+        heading=heading,
+        conclusion=conclusion(strategies),
+        advice=rows,
+        gains=figure(partial(gains_by_member, strategies=strategies)) if rows else "",
+        folder=best.runs[0].path.name,
+        findings=findings(strategies),
+        strategy=best.name,
+        step=best.unit.step,
+        cards=list(cards(strategies)),
+        members=len(best.members),
+        pictures=drawn,
+    )
 
 
 def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
-    strategies = dict.fromkeys(run.row()["strategy"] for run in runs)
+    members = max(len(run.clients) for run in runs)
+    question = "Is joining worth it?" if runs[0].clients["standalone"].notna().any() else "How well do they learn?"
     return {
-        "title": f"{', '.join(strategies)} on {tables.data_name(runs)}",
+        "title": f"{question} {members:,} member{'s' * (members > 1)}, {tables.data_name(runs)}",
+        "explanations": {
+            short_name(run.config["strategy"]): words for run in runs if (words := run.summary.get("explanation"))
+        },
+        "most_drawn": MOST_DRAWN,
+        "sites": runs[0].summary["sites"],
         "deployed": runs[0].summary["deployed"],
         "setting": tables.setting(runs),
         "overall": tables.overall(runs),

@@ -35,7 +35,7 @@ def partition(axes: Axes, run: RunRecord) -> None:
     axes.vlines(edges, 0, tops.max(), color="white", linewidth=2)
     axes.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 30 else 0)
     axes.set(xlabel="client", ylabel="examples")
-    _legend(axes, "class")
+    legend(axes, "class")
 
 
 def over_rounds(axes: Axes, run: RunRecord, column: str, label: str, scale: float = 1) -> None:
@@ -57,7 +57,7 @@ def over_rounds(axes: Axes, run: RunRecord, column: str, label: str, scale: floa
         )
     axes.set(xlabel="round", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(axes, "client")
+    legend(axes, "client")
 
 
 def p_values(axes: Axes, run: RunRecord) -> None:
@@ -67,7 +67,7 @@ def p_values(axes: Axes, run: RunRecord) -> None:
         axes.axhline(alpha, color=_ALONE, linestyle="--", label="α")
     axes.set(xlabel="round", ylabel="p-value", ylim=(0, 1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(axes)
+    legend(axes)
 
 
 def mean_curves(axes: Axes, strategies: Sequence[Trials]) -> None:
@@ -76,13 +76,13 @@ def mean_curves(axes: Axes, strategies: Sequence[Trials]) -> None:
     for index, trials in enumerate(strategies):
         rounds = pd.concat([run.rounds for run in trials.runs])
         curves = rounds.groupby("round")[["score", "standalone"]].mean() * unit.level_scale
-        marker = _marker(index) if curves["score"].count() < 20 else ""
-        axes.plot(curves["score"].dropna(), color=_colour(index), marker=marker, ms=4, label=short_label(trials.name))
+        shape = marker(index) if curves["score"].count() < 20 else ""
+        axes.plot(curves["score"].dropna(), color=colour(index), marker=shape, ms=4, label=short_label(trials.name))
     if all(trials.name != "standalone" for trials in strategies) and curves["standalone"].count():
         axes.plot(curves["standalone"].dropna(), color=_ALONE, linestyle="--", label="standalone")
     axes.set(xlabel="round", ylabel=f"mean {unit.axis}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(axes)
+    legend(axes)
 
 
 def against_standalone(axes: Axes, strategies: Sequence[Trials]) -> None:
@@ -91,10 +91,10 @@ def against_standalone(axes: Axes, strategies: Sequence[Trials]) -> None:
     for index, trials in enumerate(strategies):
         clients = pd.concat([run.clients[["standalone", "score"]] for run in trials.runs])
         alone, joined = clients.iloc[_evenly(len(clients), _MOST_POINTS)].to_numpy().T * unit.level_scale
-        axes.plot(alone, joined, _marker(index), color=_colour(index), ms=5, alpha=0.7, label=short_label(trials.name))
+        axes.plot(alone, joined, marker(index), color=colour(index), ms=5, alpha=0.7, label=short_label(trials.name))
     axes.axline((alone.max(), alone.max()), slope=1, color=_ALONE, linestyle="--", label="no gain")
     axes.set(xlabel=f"standalone {unit.axis}", ylabel=f"final {unit.axis}")
-    _legend(axes)
+    legend(axes)
 
 
 def fairness_against_score(axes: Axes, strategies: Sequence[Trials]) -> None:
@@ -117,14 +117,14 @@ def _fairness_against(axes: Axes, strategies: Sequence[Trials], column: str, sca
         (x, x_error), (y, y_error) = interval(trials.figures[across] * scale), interval(trials.figures[up])
         sweeps[trials.runs[0].config["strategy"]].append((x, y))
         if np.isnan(y):
-            axes.axvline(x, color=_colour(index), linestyle=":", label=short_label(trials.name))
+            axes.axvline(x, color=colour(index), linestyle=":", label=short_label(trials.name))
             if trials.harms:
                 axes.axvline(x, color=_HARM, linewidth=7, alpha=0.2)
         else:
             # An interval over few seeds can reach where no such figure lies.
             low, high = sorted(np.multiply(possible_range(column, trials.runs[0].summary["metric"]), scale))
             bars = np.minimum(y_error, [[1 + y], [1 - y]]).clip(0), np.minimum(x_error, [[x - low], [high - x]]).clip(0)
-            axes.errorbar(x, y, *bars, _marker(index), color=_colour(index), capsize=3, label=short_label(trials.name))
+            axes.errorbar(x, y, *bars, marker(index), color=colour(index), capsize=3, label=short_label(trials.name))
             if trials.harms:
                 harmful.append((x, y))
     for points in sweeps.values():  # the variants of one strategy, such as its values of β
@@ -133,15 +133,15 @@ def _fairness_against(axes: Axes, strategies: Sequence[Trials], column: str, sca
         axes.plot(*np.transpose(harmful), "x", color=_HARM, ms=13, mew=1.5, zorder=3, label="harms a member")
     bottom, _ = axes.get_ylim()
     axes.set(xlabel=label, ylabel="fairness (Pearson)", ylim=(max(-1.05, min(0, bottom)), 1.05))
-    _legend(axes)
+    legend(axes)
 
 
-def _colour(index: int) -> tuple[float, float, float, float]:
+def colour(index: int) -> tuple[float, float, float, float]:
     """tab20's strong colours, then its pale ones."""
     return colormaps["tab20"]((2 * index + index // 10) % 20)
 
 
-def _marker(index: int) -> str:
+def marker(index: int) -> str:
     """Shapes tell strategies apart in black and white."""
     return "os^Dv<>P*h"[index % 10]
 
@@ -162,5 +162,6 @@ def short_label(name: object) -> str:
     return f"\u200b{text}" if text.startswith("_") else text
 
 
-def _legend(axes: Axes, title: str | None = None) -> None:
+def legend(axes: Axes, title: str | None = None) -> None:
+    """Beside the axes, where it hides nothing."""
     axes.legend(title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, handlelength=1.2)

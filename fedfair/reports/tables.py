@@ -76,6 +76,8 @@ _BY_CLIENT = [
     Heading("gap", "group gap", 100, "+z.1f"),
     Heading("acquired", "acquired", 1, ",.0f"),
 ]
+CLIENT_DETAILS = ["balanced", "tuned", "seen", "AUC", "staleness", "online", "value", "noise %", "examples"]
+"""The columns of `by_client` that a narrow window can do without, in that order."""
 
 
 def with_baseline(runs: Sequence[RunRecord]) -> pd.DataFrame:
@@ -96,7 +98,8 @@ def with_baseline(runs: Sequence[RunRecord]) -> pd.DataFrame:
 def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame:
     """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures."""
     rows = pd.DataFrame([run.row() for run in runs]) if further else with_baseline(runs)
-    columns = _present(_FURTHER if further else _OVERALL, rows, _unit(runs))
+    streamed = [Heading("online_mean", "online")] if runs[0].config["stream"]["slices"] else []
+    columns = _present(_FURTHER if further else [*_OVERALL, *streamed], rows, _unit(runs))
     for key, cells in group_trials(runs).items():
         for cell in cells:
             own = (rows[CELL_KEYS] == (cell.name, *key)).all(axis=1)
@@ -118,6 +121,20 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     return pd.DataFrame(lines)
 
 
+def brief(runs: Sequence[RunRecord]) -> pd.DataFrame:
+    """The columns of `overall` that a choice rests on; for a stream, with the online score."""
+    table, names = overall(runs), [*CELL_KEYS, "model"]
+    if "model" in table:
+        table["model"] = table["model"].str.partition(" on ")[0]
+    return table.filter([*names, _unit(runs).name, "online", "best", "fairness", "worst gain", "group gap"])
+
+
+def marks_in(table: pd.DataFrame) -> str:
+    """What the marks on its strategies mean."""
+    meanings = {_HARM_MARK: "harms a member", _ONLINE_MARK: "fairness is of the scores during training"}
+    return "  ".join(f"{mark} {words}" for mark, words in meanings.items() if mark in table["strategy"].sum())
+
+
 def differences(runs: Sequence[RunRecord]) -> pd.DataFrame:
     """Each strategy minus the first, paired by seed, ± the 95% interval."""
     pairs, unit = paired_differences(runs), _unit(runs)
@@ -135,11 +152,6 @@ def differences(runs: Sequence[RunRecord]) -> pd.DataFrame:
         for key, own in pairs.groupby(keys, sort=False)
     ]
     return pd.DataFrame(lines).fillna(UNDEFINED)
-
-
-def online(runs: Sequence[RunRecord]) -> bool:
-    """Whether the runs were streamed, so that their online figures are the ones that matter."""
-    return bool(runs[0].config["stream"]["slices"])
 
 
 def by_client(run: RunRecord) -> pd.DataFrame:

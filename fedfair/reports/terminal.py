@@ -11,7 +11,7 @@ from rich.text import Text
 
 from fedfair.metrics.verdicts import group_trials
 from fedfair.reports import tables
-from fedfair.reports.findings import findings
+from fedfair.reports.findings import conclusion
 from fedfair.storage.runs import RunRecord
 
 _MOST_CLIENTS = 30
@@ -23,36 +23,43 @@ def plain_console() -> Console:
 
 
 def print_runs(runs: Sequence[RunRecord], folder: Path, *, by_client: bool = False) -> None:
-    """The closing tables and findings of a run or a comparison."""
+    """Any checks, one table, the conclusion, and where the rest is. A single run also gives its notes."""
     console = plain_console()
-    console.print(tables.setting(runs))
-    if by_client and len(runs[0].clients) <= _MOST_CLIENTS:
-        print_table(tables.by_client(runs[0]))
-    print_table(tables.overall(runs))
-    if tables.online(runs):
-        print_table(tables.overall(runs, further=True))
-    console.print(tables.legend(runs), style="dim")
-    for note in tables.notes(runs):
+    for note in tables.notes(runs) if by_client else ():
         console.print(f"Note: {note}", style="dim")
-    for heading, cells in tables.headed(group_trials(runs)).items():
-        console.print(f"\n{heading[:1].upper()}{heading[1:]}: " if heading else "\n", style="bold", end="")
-        console.print(" ".join(findings(cells)))
     for caution in tables.notes(runs, "cautions"):
         console.print(f"Check: {caution}", style="yellow")
-    console.print(f"\nReport: {folder / 'report.html'}", soft_wrap=True)
+    console.print(tables.setting(runs), style="dim")
+    if by_client and len(runs[0].clients) <= _MOST_CLIENTS:
+        print_table(tables.by_client(runs[0]), spare=tables.CLIENT_DETAILS)
+    else:
+        print_table(table := tables.brief(runs), spare=["model", "best"])
+        if marks := tables.marks_in(table):
+            console.print(f"{marks}\n", style="dim")
+    for heading, cells in tables.headed(group_trials(runs)).items():
+        if heading:
+            console.print(f"{heading[:1].upper()}{heading[1:]}:", style="bold")
+        console.print(*conclusion(cells), "", sep="\n")
+    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
 
 
-def print_table(frame: pd.DataFrame) -> None:
-    """Print a table of text. Where it is too wide, intervals go under their means; no figure is ever cut."""
+def print_table(frame: pd.DataFrame, spare: Sequence[str] = ()) -> None:
+    """Print a table of text. Where it is too wide, `spare` columns go, and then intervals move under their means.
+
+    No figure is ever cut.
+    """
     console = Console()
-    for cells in (frame, frame.replace(r"(?<=\d) (?=[±(])", "\n", regex=True)):
+    trials = [frame.drop(columns=list(spare[:count]), errors="ignore") for count in range(len(spare) + 1)]
+    if console.is_terminal:
+        trials.append(trials[-1].replace(r"(?<=\d) (?=[±(])", "\n", regex=True))
+    for cells in trials:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for index, name in enumerate(frame.columns):
+        for index, name in enumerate(cells.columns):
             table.add_column(Text(name.replace(" ", "\n", 1)), justify="right" if index else "left")
         for row in cells.itertuples(index=False):
             table.add_row(*map(Text, row))
         width = console.measure(table, options=console.options.update_width(10_000)).maximum
-        if width <= console.width or not console.is_terminal:
+        if width <= console.width:
             break
     Console(width=width).print(table)
 

@@ -11,6 +11,7 @@ from fedfair.config.sources import read_toml
 from fedfair.errors import InputError, RunError
 from fedfair.plugins import short_name
 from fedfair.simulation.folds import Folds, as_trained
+from fedfair.simulation.helpers import Helpers
 from fedfair.simulation.plans import Plan, plan_comparison, plan_run
 from fedfair.simulation.progress import Callback
 from fedfair.simulation.repeats import leavers
@@ -72,18 +73,26 @@ def compare(
     plans, repeat = plan_comparison(given)
     first = plans[0].configs[0]
     with machines(first) as pool:
-        for plan in plans:
+        for plan in plans[1:]:
             if plan.configs[0].seed == first.seed:
                 validated_folds(plan, pool)
+        ready = [validated_folds(plans[0], pool)]
+
+        def set_up(plan: Plan) -> Folds:
+            return ready.pop() if ready and plan is plans[0] else Folds.of(plan, pool)
+
         may_grow = {*Variations.model_fields, *(short_name(job.strategy) for job in plans[0].configs)}
         held = claimed(folder, "compare", repeat, resume=resume, may_differ=may_grow)
         with held as folder, resumable(folder, "compare"):
             names = iter(distinct_names(run_name(job.to_toml()) for plan in plans for job in plan.configs))
-            groups = [Group({folder / next(names): c for c in p.configs}, partial(Folds.of, p, pool)) for p in plans]
-            runner = Runner(groups, on_round, keeps_baselines=True)
+            groups = [Group({folder / next(names): c for c in p.configs}, partial(set_up, p)) for p in plans]
+            helpers = Helpers(groups, plans, on_round)
+            runner = Runner(groups, helpers.on_round, keeps_baselines=True)
             if any(group.unfinished() for group in groups):
                 write_text(folder / "config.toml", tomli_w.dumps(repeat))
-            comparison = Comparison(folder, runner.run(), {path.name: str(e) for path, e in runner.failures.items()})
+            with helpers:
+                runs = runner.run(helpers.in_turn())
+            comparison = Comparison(folder, runs, {path.name: str(e) for path, e in runner.failures.items()})
             if comparison.runs:
                 comparison.save()
             if runner.failures:

@@ -73,7 +73,7 @@ def compare(
     tensorboard: Board = None,
     **settings: Any,
 ) -> None:
-    """Compare strategies over seeds: by default fedavg, cgsv and sync.
+    """Compare strategies over seeds: by default fedavg, cgsv, sync, assured and once.
 
     --strategy, --partition and --client take lists with commas. With --resume, those, --seeds and --sweep add to a
     finished comparison.

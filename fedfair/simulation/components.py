@@ -12,6 +12,7 @@ from fedfair.federation.client import Client
 from fedfair.federation.strategy import Strategy
 from fedfair.flower.wrapping import is_flower_strategy, wrapped
 from fedfair.privacy.accounting import Budget, budget_of
+from fedfair.valuation.solutions import MOST_PLAYERS
 
 
 def strategy_class(spec: str) -> type[Strategy]:
@@ -131,3 +132,9 @@ def _subclass(kind: plugins.PluginKind, spec: str, base: type) -> Any:
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{spec} is not a {kind}. Make it a subclass of fedfair.{base.__name__}.")
     return found
+
+
+def can_serve(config: RunConfig, schema: Schema) -> bool:
+    """A strategy that trains nothing needs all of each member's rows at once, and few enough members to value."""
+    has_rows = schema.has_rows and not config.stream.slices
+    return strategy_class(config.strategy).trains or (has_rows and config.clients <= MOST_PLAYERS)

@@ -15,7 +15,7 @@ from fedfair.data.identities import posing, with_identities
 from fedfair.errors import InputError
 from fedfair.metrics.scores import Evaluation, decision_scores
 from fedfair.plugins import short_name
-from fedfair.simulation.components import strategy_class
+from fedfair.simulation.components import can_serve, strategy_class
 from fedfair.simulation.contributions import contribution_columns
 from fedfair.simulation.loop import Outcome
 from fedfair.simulation.plans import Plan
@@ -55,7 +55,7 @@ class Folds:
         """These folds, with the kind of model that the config's strategy gives out."""
         if strategy_class(config.strategy).trains:
             return self
-        if config.stream.slices or not self.split.schema.has_rows or config.clients > MOST_PLAYERS:
+        if not can_serve(config, self.split.schema):
             raise InputError(
                 f"{short_name(config.strategy)} needs all of each member's rows at once, so no stream or game, and "
                 f"at most {MOST_PLAYERS} members. Choose another --strategy."

@@ -18,6 +18,7 @@ from fedfair.data.objects import with_owners
 from fedfair.data.partitions import BY_SITE, PARTITIONS, site_column
 from fedfair.errors import InputError, described, unknown
 from fedfair.simulation.components import (
+    can_serve,
     check_private,
     check_sections,
     client_class,
@@ -33,8 +34,8 @@ from fedfair.training.tasks import task_class
 Loaded = dict[tuple[str, str | None], Dataset]
 _POOL_SHARE = 0.4
 _CURVE_POINTS = 10
-_TOUR = "pow,cla"
-"""A bare comparison shows both ways in which clients differ: in how much they hold, and in what."""
+_TOUR = "cla"
+"""Where members hold different classes, the same model for all makes the best of them worse off."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,13 @@ def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any
     shared = {key: value for key, value in given.items() if key not in Variations.model_fields}
     loaded: Loaded = {}
     plans = [plan for condition in varied.conditions(shared) for plan in _plans(condition, varied, loaded=loaded)]
+    if "strategy" not in given:  # a default that cannot serve this job is left out
+        unfit = {
+            config.strategy for plan in plans for config in plan.configs if not can_serve(config, plan.dataset.schema)
+        }
+        plans = [
+            Plan(plan.dataset, [config for config in plan.configs if config.strategy not in unfit]) for plan in plans
+        ]
     configs = [config.to_toml() for plan in plans for config in plan.configs]
     named = {key: list(dict.fromkeys(c[key] for c in configs)) for key in ("strategy", "partition", "client")}
     # Only what was given: a default, such as the number of clients, may differ from cell to cell.

@@ -1,6 +1,7 @@
 """Setting a strategy's outcome against the baseline, and writing the run's folder."""
 
 from importlib.metadata import version
+from inspect import getdoc
 from io import BytesIO
 from pathlib import Path
 from platform import python_version
@@ -23,9 +24,9 @@ from fedfair.simulation.folds import Folds
 from fedfair.simulation.loop import Outcome
 from fedfair.simulation.repeats import Repeats
 from fedfair.simulation.result import Run
-from fedfair.storage.files import defined, file_name, write_json, write_text, writing
+from fedfair.storage.files import defined, write_json, write_text, writing
 from fedfair.storage.results import FORMAT
-from fedfair.storage.runs import NAMED_COLUMNS
+from fedfair.storage.runs import NAMED_COLUMNS, model_file
 
 
 def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, repeats: Repeats) -> Run:
@@ -68,6 +69,7 @@ def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, r
         "deployed": folds.first.is_deployed,
         "groups": list(folds.split.schema.group_names),
         "favourable": None if (good := folds.split.schema.favourable) is None else classes[good],
+        "explanation": (getdoc(strategy) or "").partition("\n")[0] if strategy.__doc__ else "",
         "yardstick": strategy.is_baseline or strategy.pools_data,
         "rewards_online": strategy.rewards_online,
         **defined(chance_level(folds.first.task, folds.split.scored.y)),
@@ -140,14 +142,12 @@ def _further(evaluations: list[Evaluation]) -> pd.DataFrame:
 
 def _write_models(folder: Path, folds: Folds, outcome: Outcome) -> None:
     folder.mkdir(exist_ok=True)
-    named = isinstance(folds.split.members[0], str)
     saved, content, layers = None, BytesIO(), ""
-    for client, (shard, model) in enumerate(zip(folds.split.shards, outcome.models, strict=True)):
+    for client, (member, model) in enumerate(zip(folds.split.members, outcome.models, strict=True)):
         if model is not saved:
             tensors, layers = folds.first.saved_model(saved := model)
             torch.save(tensors, content := BytesIO())
-        name = f"client-{client}-{file_name(shard.name)}" if named else f"client-{client}"
-        with writing(folder / f"{name}.pt") as stream:
+        with writing(folder / model_file(client, member)) as stream:
             stream.write(content.getbuffer())
     write_text(folder / "network.txt", layers + "\n")
     write_json(folder / "inputs.json", folds.split.inputs)

@@ -2,7 +2,7 @@
 
 import platform
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -54,10 +54,10 @@ class Runner:
             if started := next(filter(begun, group.runs), None):
                 claim_data(started, group.set_up().digest)
 
-    def run(self) -> list[Run]:
+    def run(self, in_turn: Iterable[Group] | None = None) -> list[Run]:
         """Return the runs that are finished, before or now. The others are in `failures`."""
         fresh: dict[Path, Run] = {}
-        for group in self._groups:
+        for group in in_turn or self._groups:
             for folder, config in group.runs.items():
                 claim(folder, config.to_toml())
                 if is_finished(folder):  # a kill may have come between its last file and the tidying

@@ -21,7 +21,7 @@ _VALUE = re.compile(r"(?:\[[^]]*]|[^,])+")
 class Variations(Settings):
     """The settings that a comparison varies."""
 
-    strategy: list[str] = Field(["fedavg", "cgsv", "sync"], min_length=1)
+    strategy: list[str] = Field(["fedavg", "cgsv", "sync", "assured", "once"], min_length=1)
     partition: list[str] | None = Field(None, min_length=1)
     client: list[str] = Field([DEFAULT_CLIENT], min_length=1)
     seeds: int = Field(3, ge=1, le=1_000)

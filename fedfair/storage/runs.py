@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fedfair.config.run import DEFAULT_CLIENT
-from fedfair.config.sources import read_toml
+from fedfair.config.sources import flattened, read_toml
 from fedfair.plugins import short_name
 from fedfair.storage.files import as_text, file_name, write_csv, write_json
 from fedfair.storage.results import read_summary, reading
@@ -31,7 +31,7 @@ _NOT_FIGURES |= {
     "rewards_online",
     "held_out",
 }
-_NOT_FIGURES |= {"privacy", "disclosure"}
+_NOT_FIGURES |= {"privacy", "disclosure", "explanation"}
 _TABLES = ("clients", "rounds", "partition")
 _OPTIONAL_TABLES = ("groups", "leaving")
 
@@ -75,11 +75,10 @@ class RunRecord:
     def row(self) -> dict[str, Any]:
         """This run's row of comparison.csv."""
         cell = {key: self.config.get(key, "") for key in (*CELL_KEYS, "seed")}
-        figures = {key: value for key, value in self.summary.items() if key not in _NOT_FIGURES}
-        flat = pd.json_normalize(figures, sep="_").to_dict("records")[0]
+        flat = flattened({key: value for key, value in self.summary.items() if key not in _NOT_FIGURES})
         names = {key: short_name(cell[key]) for key in ("strategy", "partition", "client")}
         names["strategy"] = f"{names['strategy']} {self.config.get('variant', '')}".strip()
-        return cell | names | {str(key): np.nan if value is None else value for key, value in flat.items()}
+        return cell | names | {key.replace(".", "_"): np.nan if value is None else value for key, value in flat.items()}
 
 
 def run_name(config: Mapping[str, Any]) -> str:
@@ -132,3 +131,8 @@ def _unrecorded(summary: dict[str, Any], config: dict[str, Any], partition: pd.D
         "chance_margin": 0.03,
         "untrained": None,
     }
+
+
+def model_file(client: int, member: object) -> str:
+    """The name of a client's saved model. A `member` that has only a number is not named twice."""
+    return f"client-{client}-{file_name(member)}.pt" if isinstance(member, str) else f"client-{client}.pt"

@@ -44,6 +44,8 @@ class FeatureSpace:
         self.network.to(trainer.device)
         self.features = self.features_of(validation.x)
         """With the constant one."""
+        self.own_models: dict[bytes, Floats] = {}
+        """By the digest of a summary: its model, which a strategy and its baseline both need."""
 
     def features_of(self, x: Inputs) -> Floats:
         """The features of any rows, with the constant one."""

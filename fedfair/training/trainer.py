@@ -127,9 +127,9 @@ class Trainer:
         own = self._threads
         if not hasattr(own, "network"):
             own.intercepts = Intercepts(torch.Generator(self.device)) if self._intercepted else None
-            own.network = adapt(self.original, self.device, own.intercepts, self._forwards)
+            own.network = adapt(self.original, self.device, own.intercepts, self._forwards).eval()
             own.weights = _trainable(own.network)
-        network: nn.Module = own.network.eval()
+        network: nn.Module = own.network.eval() if own.network.training else own.network
         self._load(own.weights, model)
         for buffer, first in zip(network.buffers() if self._buffers else (), self._buffers, strict=True):
             buffer.copy_(first)  # or one client's training would show in the next one's

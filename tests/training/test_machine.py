@@ -76,5 +76,5 @@ def test_a_batch_on_a_gpu_leaves_room_for_the_activations():
     assert trainer.can_batch is False
     trainer.device, trainer.can_batch = torch.device("cuda"), True
     shard = SimpleNamespace(data=fedfair.Examples(torch.zeros(64, 1, 32, 32).numpy(), torch.zeros(64), None))
-    sites = [SimpleNamespace(config=RunConfig(), trainer=trainer, shard=shard, kind=fedfair.Client)] * 500
+    sites = [SimpleNamespace(config=RunConfig(), trainer=trainer, shard=shard, kind=fedfair.Client, budget=None)] * 500
     assert 2 <= max(map(len, batches(sites))) <= 2**27 / (32 * 2 * 64 * 32 * 32)

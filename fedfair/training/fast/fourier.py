@@ -26,6 +26,14 @@ _OF_MAPS, _OF_KERNELS, _OF_OUTPUTS = [(1, 1), (1, 0), (0, 1)], [(1, 0), (1, 1), 
 class FourierConv2d(nn.Conv2d):
     """`nn.Conv2d` with a square kernel, a bias, and no padding, stride or groups."""
 
+    @staticmethod
+    def suits(layer: nn.Module) -> bool:
+        """Whether `layer` is such a convolution, with a kernel and channels enough to gain."""
+        if type(layer) is not nn.Conv2d or layer.bias is None or min(layer.in_channels, layer.out_channels) < 16:
+            return False
+        is_plain = (layer.stride, layer.dilation, layer.padding, layer.groups) == ((1, 1), (1, 1), (0, 0), 1)
+        return is_plain and layer.kernel_size[0] == layer.kernel_size[1] >= 5
+
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None
         return convolve(input, self.weight, self.bias)
@@ -36,9 +44,10 @@ class FourierConv2d(nn.Conv2d):
 
 def convolve(maps: Tensor, kernels: Tensor, bias: Tensor) -> Tensor:
     """`conv2d(maps, kernels, bias)`, to rounding."""
-    examples, _, height, width = maps.shape
-    suits = maps.is_cpu and maps.dtype == torch.float32 and height == width <= _WIDEST and examples >= _FEWEST_EXAMPLES
-    if not (_PAYS and suits):
+    suits = maps.ndim == 4 and maps.shape[2] == maps.shape[3] <= _WIDEST and len(maps) >= _FEWEST_EXAMPLES
+    # NumPy cannot read what `torch.func` wraps.
+    is_plain = maps.is_cpu and maps.dtype == torch.float32 and not torch._C._are_functorch_transforms_active()
+    if not (_PAYS and suits and is_plain):
         return nn.functional.conv2d(maps, kernels, bias)
     output: Tensor = _Convolution.apply(maps, kernels, bias)
     return output

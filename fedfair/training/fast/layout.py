@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from fedfair.training.fast.fourier import FourierConv2d
 from fedfair.training.fast.reordering import Forwards
 
 _CELL_AXES: dict[Any, int] = {functional.dropout: 0, functional.dropout1d: 1, functional.dropout2d: 2}
@@ -39,8 +40,8 @@ class Intercepts(TorchFunctionMode):
 def adapt(
     original: nn.Module, device: torch.device, intercepts: Intercepts | None, forwards: Forwards | None
 ) -> nn.Module:
-    """A copy of `original` on `device`, whose convolutions keep channels last."""
-    network = deepcopy(original).to(device).apply(_channels_last)
+    """A copy of `original` on `device`, whose convolutions keep channels last, and take the quickest way."""
+    network = deepcopy(original).to(device).apply(_quicken)
     if forwards is not None:
         vars(network)["forward"] = lambda x: forwards[network.training](network, x)
     if intercepts is not None:
@@ -62,6 +63,8 @@ def _intercepted(intercepts: Intercepts, forward: Callable[..., Any], *args: Any
         return forward(*args, **kwargs)
 
 
-def _channels_last(layer: nn.Module) -> None:
+def _quicken(layer: nn.Module) -> None:
     if isinstance(layer, nn.Conv2d):
         layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+    if FourierConv2d.suits(layer):
+        layer.__class__ = FourierConv2d

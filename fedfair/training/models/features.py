@@ -59,6 +59,7 @@ def patch_filters(sample: Inputs, width: int, rng: np.random.Generator) -> nn.Mo
     scale = 2 * network(images[:32]).mean().clamp(min=1e-6)
     layer.weight /= scale
     layer.bias /= scale
+    layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)  # or grey maps pool 4 times slower
     return network.append(nn.Softsign())
 
 

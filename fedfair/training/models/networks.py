@@ -12,7 +12,6 @@ from torch import nn
 
 from fedfair.config.recipes import DataKind
 from fedfair.errors import InputError
-from fedfair.training.fast.fourier import FourierConv2d
 from fedfair.training.fast.fused import FusedDigits
 from fedfair.training.models.text import TextCNN
 
@@ -86,7 +85,7 @@ def _cifar_cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
         nn.Conv2d(shape[0], 16, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
-        FourierConv2d(16, 32, 5),
+        nn.Conv2d(16, 32, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
         nn.Flatten(),
