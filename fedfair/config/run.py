@@ -92,6 +92,8 @@ class RunConfig(TableSettings):
     """Standardise your own arrays; by default yes, unless your own model seems to expect them as they are."""
     features: str = ""
     """A frozen network for the summary game, as file.py:factory; by default random features that suit the model."""
+    most_features: int = Field(3_072, ge=32, le=3_072)
+    """A limit on the built-in features of summaries. With fewer, `once` is quicker and a little less accurate."""
     clients: int = Field(10, ge=1, le=MOST_CLIENTS)
     """The number of clients."""
     examples: PositiveInt | None = None

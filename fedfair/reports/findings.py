@@ -52,7 +52,7 @@ def conclusion(strategies: Sequence[Trials]) -> list[str]:
     ]
     failed = [trials for trials in choices if not trials.has_learned]
     return [
-        _recommendation(best, len(choices)),
+        _recommendation(best, choices),
         _outcome(best),
         " ".join(losses) or _fairness(best),
         *([_nothing_learned(failed)] if failed else []),
@@ -61,14 +61,14 @@ def conclusion(strategies: Sequence[Trials]) -> list[str]:
     ]
 
 
-def _recommendation(best: Trials, choices: int) -> str:
-    if best.losses or best.risks:
-        others = f"No strategy can be recommended to every member; {best.name} comes nearest."
-        return others if choices > 1 else f"{best.name} cannot be recommended to every member."
-    if not best.count(BETTER):
-        return "No strategy shows a clear gain from joining." if choices > 1 else "Joining shows no clear gain."
+def _recommendation(best: Trials, choices: Sequence[Trials]) -> str:
     safe = "leaves no member clearly worse off than alone."
-    return f"Recommended: {best.name}, which {safe}" if choices > 1 else f"{best.name} {safe}"
+    if best.losses or best.risks:
+        nearest = f"No strategy can be recommended to every member; {best.name} comes nearest."
+        return nearest if len(choices) > 1 else f"Joining under {best.name} cannot be recommended to every member."
+    if not any(trials.count(BETTER) for trials in choices):
+        return "Joining shows no clear gain for any member."
+    return f"Recommended: {best.name}, which {safe}" if len(choices) > 1 else f"Joining under {best.name} {safe}"
 
 
 def _losers(choices: Sequence[Trials], kind: str) -> list[str]:

@@ -51,7 +51,7 @@ def write_run_report(run: RunRecord) -> None:
         ("value", "value", 1, "Values: what each client was worth in each round."),
         ("share", "share", 1, "Rewards: each client's share, where 1 is the most that any gets."),
     ]:
-        if run.rounds[column].notna().any():
+        if run.rounds[column].notna().any() and run.rounds["round"].max() > 1:
             pictures.append((partial(plots.over_rounds, run=run, column=column, label=label, scale=scale), caption))
     if "p_value" in run.rounds and run.rounds["p_value"].notna().any():
         pictures.append((partial(plots.p_values, run=run), "The stopping test: valuation ends once it is above α."))

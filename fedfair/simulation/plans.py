@@ -27,6 +27,7 @@ from fedfair.simulation.components import (
     strategy_class,
 )
 from fedfair.simulation.variations import Variations
+from fedfair.storage.claims import WHERE_TO_RUN
 from fedfair.training.machine import choose_device
 from fedfair.training.models.forms import form_for
 from fedfair.training.tasks import task_class
@@ -36,6 +37,8 @@ _POOL_SHARE = 0.4
 _CURVE_POINTS = 10
 _TOUR = "cla"
 """Where members hold different classes, the same model for all makes the best of them worse off."""
+_FIRST_LOOK = {"examples": 3_000, "rounds": 20, "most_features": 1_024}
+"""With no setting at all, the tour is kept well within a minute."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def plan_run(given: Mapping[str, Any], dataset: Dataset | None = None) -> Plan:
 def plan_comparison(given: Mapping[str, Any]) -> tuple[list[Plan], dict[str, Any]]:
     """The plans of `fedfair compare`, and the settings that repeat it."""
     if not given.keys() & {"strategy", "partition", "dataset"}:
-        given = {"partition": _TOUR, **given}
+        given = {"partition": _TOUR, **(_FIRST_LOOK if given.keys() <= WHERE_TO_RUN else {}), **given}
     varied = Variations.of(given)
     if given.get("mix") or str(given.get("identities", 1)) != "1":
         given = {"against_honesty": True, **given}

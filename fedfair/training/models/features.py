@@ -91,7 +91,7 @@ class CommonWords(nn.Module):
 
 def feature_map(sample: Inputs, config: RunConfig, schema: Schema, *, convolves: bool, is_wide: bool) -> nn.Module:
     """Features that are good in themselves, if `is_wide`; or else few, and like what the user's model can see."""
-    rng, most = generator(config.seed, "features"), isqrt(_MOST_VALUES // config.clients)
+    rng, most = generator(config.seed, "features"), min(config.most_features, isqrt(_MOST_VALUES // config.clients))
     if config.features:
         return own_features(config.features, sample, config.options)
     if schema.vocabulary:
