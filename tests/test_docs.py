@@ -25,7 +25,7 @@ def small(monkeypatch):
     """Two rounds of one seed, on a few rows, with no figures drawn. Real presets are planned, but not played."""
     plans = planning._plans
 
-    def shrunk(given, grid, ready=None):
+    def shrunk(given, grid, *more, **keywords):
         few = (
             {"examples": 200, "clients": 3, "tune": False}
             if given.get("dataset", "mnist").startswith(("mnist", "cifar"))
@@ -35,9 +35,8 @@ def small(monkeypatch):
             few = {}
         if given.get("dataset") == "cartpole":
             few = {"rl": given.get("rl", {}) | {"steps": 20, "warm_up": 20, "episodes": 2}}
-        return plans(
-            {**given, **few, "rounds": 2, "score_on": "validation"}, grid.model_copy(update={"seeds": 1}), ready
-        )
+        least = {"rounds": 2, "score_on": "validation", "most_features": 128}
+        return plans({**given, **few, **least}, grid.model_copy(update={"seeds": 1}), *more, **keywords)
 
     monkeypatch.setattr(planning, "_plans", shrunk)
     monkeypatch.setattr("fedfair.data.holding_out._MOST_VALIDATION", 200)
