@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/fedfair compare
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow" -n 2
+	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
 
 test-slow: .venv/installed-all
 	$(BIN)/pytest -m slow

@@ -16,6 +16,7 @@ _MOST_QUERIES = 4_000
 _NEAR = 0.25
 """A row repeats another if that is this much nearer to it than the next nearest is."""
 _NOTABLE = 0.2
+_BY_CHANCE = 0.005
 
 
 def fingerprints(rows: Examples) -> pd.DataFrame:
@@ -42,7 +43,10 @@ def first_copies(prints: pd.DataFrame, identifying: bool) -> Bools:
     """Which rows count. Where equal rows are natural, only a whole set that was repeated is cut back."""
     kinds = prints.groupby(["x", "y"])
     counts = kinds["x"].transform("size").to_numpy()
-    return np.asarray(kinds.cumcount().to_numpy() < (1 if identifying else counts // max(1, np.gcd.reduce(counts))))
+    times = max(1, np.gcd.reduce(counts))
+    if float(times) ** (1 - kinds.ngroups) > _BY_CHANCE:  # a few counts can share a factor by luck
+        times = 1
+    return np.asarray(kinds.cumcount().to_numpy() < (1 if identifying else counts // times))
 
 
 def without_repeats(dataset: Dataset) -> tuple[Dataset, Ints]:

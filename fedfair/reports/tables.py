@@ -15,7 +15,7 @@ from fedfair.data.partitions import CASES
 from fedfair.metrics.differences import paired_differences
 from fedfair.metrics.intervals import Z, interval, possible_range, with_interval
 from fedfair.metrics.units import Unit, unit_of
-from fedfair.metrics.verdicts import Trials, group_trials
+from fedfair.metrics.verdicts import OWN, Trials, group_trials
 from fedfair.plugins import IN_MEMORY, short_name
 from fedfair.storage.runs import CELL_KEYS, GROUP_KEYS, RunRecord
 
@@ -39,6 +39,7 @@ _OVERALL = [
     Heading("agreement_value_pearson", "value to contribution", 1, ".2f"),
     Heading("agreement_reward_pearson", "reward to contribution", 1, ".2f"),
     Heading("min_gain", "worst gain", "change", "+z"),
+    Heading("min_own_gain", "on own rows", "change", "+z"),
     Heading("share_helped", "helped %", 100, ".0f"),
     Heading("gap", "group gap", 100, "+z.1f"),
 ]
@@ -99,15 +100,17 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures."""
     rows = pd.DataFrame([run.row() for run in runs]) if further else with_baseline(runs)
     streamed = [Heading("online_mean", "online")] if runs[0].config["stream"]["slices"] else []
-    columns = _present(_FURTHER if further else [*_OVERALL, *streamed], rows, _unit(runs))
     for key, cells in group_trials(runs).items():
         for cell in cells:
             own = (rows[CELL_KEYS] == (cell.name, *key)).all(axis=1)
+            if OWN in cell.judged_on and all(OWN in run.clients for run in cell.runs):
+                rows.loc[own, "min_own_gain"] = [run.clients[OWN].min() for run in cell.runs]
             if cell.is_online and not further:
                 rows.loc[own, ["pearson", "std"]] = rows.loc[own, ["online_pearson", "online_std"]].to_numpy()
                 rows.loc[own, "strategy"] += _ONLINE_MARK
             if cell.harms:
                 rows.loc[own, "strategy"] += _HARM_MARK
+    columns = _present(_FURTHER if further else [*_OVERALL, *streamed], rows, _unit(runs))
     usual = short_name(runs[0].config["model"])
     names = [key for key in CELL_KEYS if key == "strategy" or rows[key].nunique() > 1]
     if not further and (rows["model"] != usual).any():
@@ -126,7 +129,9 @@ def brief(runs: Sequence[RunRecord]) -> pd.DataFrame:
     table, names = overall(runs), [*CELL_KEYS, "model"]
     if "model" in table:
         table["model"] = table["model"].str.partition(" on ")[0]
-    return table.filter([*names, _unit(runs).name, "online", "best", "fairness", "worst gain", "group gap"])
+    return table.filter(
+        [*names, _unit(runs).name, "online", "best", "fairness", "worst gain", "on own rows", "group gap"]
+    )
 
 
 def marks_in(table: pd.DataFrame) -> str:

@@ -127,9 +127,10 @@ def _shapley(coalitions: Bools, worths: Floats, is_drawn: Bools) -> Floats:
 def _banzhaf(coalitions: Bools, worths: Floats, _is_drawn: Bools) -> Floats:
     players, sizes = coalitions.shape[1], coalitions.sum(axis=1)
     weights = np.array([_size_weight(players, size, "banzhaf") for size in range(players + 1)])
-    rows = np.column_stack([coalitions, np.ones(len(sizes)), worths])
+    # The square is orthogonal to each player's column. It takes diminishing returns out of the sampling error.
+    rows = np.column_stack([coalitions, np.ones(len(sizes)), (sizes - players / 2) ** 2, worths])
     products = (rows.T * (weights[sizes] / np.bincount(sizes)[sizes])) @ rows
-    return np.linalg.solve(products[:-1, :-1], products[:-1, -1])[:-1]
+    return np.linalg.solve(products[:-1, :-1], products[:-1, -1])[:players]
 
 
 def _least_core(coalitions: Bools, worths: Floats, _is_drawn: Bools) -> Floats:

@@ -103,7 +103,7 @@ def test_only_an_update_and_a_few_totals_leave_a_client(run, monkeypatch):
     }
     parameters = 2 * (4 + 2 + 1 + 1)
     assert {each for each in sent if math.prod(each[2]) > 1} == {("model", "vector", (parameters,))}
-    assert {key for name, key, _ in sent if name == "report"} == {"acquired", "in_use", "local_gap"}
+    assert {key for name, key, _ in sent if name.startswith("report")} == {"acquired", "in_use", "local_gap"}
 
 
 def test_the_result_does_not_depend_on_the_number_of_workers(run):

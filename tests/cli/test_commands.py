@@ -21,7 +21,7 @@ def test_compare_prints_intervals_and_report_rebuilds_them(command):
     status, printed, progress = command(f"compare {SMALL} --strategy fedavg,cgsv --seeds 2 --out out")
     assert status == 0
     assert "[100%] cgsv" in progress
-    rows = [line.split() for line in printed.splitlines() if line.count("±") > 1]
+    rows = [line.split() for line in printed.splitlines() if " ±" in line and line.startswith(" ")]
     assert [row[0] for row in rows] == ["standalone", "fedavg", "cgsv"]
 
     derived = [Path("out", name) for name in ("comparison.csv", "report.html", "cgsv-pow-seed1/report.html")]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 from scipy.stats import sem
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import balanced_accuracy_score, recall_score, roc_auc_score
 
 from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples, Schema
@@ -66,6 +67,11 @@ def test_table_scores_match_scikit_learn_and_fairlearn(classes):
     scores = table_scores(logits, Examples(logits, y, groups), Classification(schema, RunConfig()))
     errors = [sem(decisions[groups == group] == 1) for group in (0, 1)]
     assert scores.pop("gap_error") == pytest.approx(np.hypot(*errors), rel=0.02)
+    if classes == 2:
+        real, predicted = calibration_curve(y, chances[:, 1], n_bins=10)
+        counts = np.histogram(chances[:, 1], np.linspace(0, 1, 11))[0]
+        assert scores.pop("calibration_error") == pytest.approx(np.abs(real - predicted) @ counts[counts > 0] / len(y))
+        assert [scores.pop("specificity"), scores.pop("sensitivity")] == list(recall_score(y, decisions, average=None))
     assert scores == pytest.approx(
         {
             "auc": roc_auc_score(y, chances[:, 1] if classes == 2 else chances, multi_class="ovr"),

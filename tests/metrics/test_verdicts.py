@@ -35,9 +35,11 @@ def test_a_loss_on_a_sites_own_rows_is_named_for_every_strategy_and_everywhere(c
     result = fedfair.load("out")
     for text in (printed, text_of(result)):
         assert "No member is clearly worse off" not in text
-        for strategy in ("fedavg", "cgsv"):
-            assert re.search(rf"Under {strategy}, small \(-[\d.]+ points\) is worse off than alone on its own", text)
-    assert all(sentence in printed for sentence in result.findings)
+        assert re.search(r"Worse off than alone: small on own rows \(fedavg -2\d.\d, cgsv -2\d.\d\)", text)
+    for strategy in ("fedavg", "cgsv"):
+        assert re.search(rf"{strategy}\* (\S+ ){{4}}-2\d.\d ", printed)
+        loss = rf"Under {strategy}, small \(-[\d.]+ points\) is worse off than alone on its own"
+        assert re.search(loss, " ".join(result.findings))
     small = result.verdicts.query("client == 'small'")
     assert small[["verdict", "gain_verdict"]].values.tolist() == [["worse off", "better off"]] * 2
 

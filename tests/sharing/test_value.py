@@ -141,20 +141,22 @@ def test_neither_a_claim_nor_repeated_rows_change_a_value(method):
     honest = fedfair.value(**SMALL, method=method).clients.value
     assert fedfair.value(**SMALL, method=method, mix="inflater,duplicator").clients.value.equals(honest)
     first, second = people(150), people(60, 1)
-    once = fedfair.value(**sites("once", a=first, b=second), method=method)
-    often = fedfair.value(**sites("often", a=first, b=pd.concat([second] * 5 + [second[:9]])), method=method)
-    assert often.clients.value.equals(once.clients.value)
+    once = fedfair.value(**sites("once", a=first, b=second), method=method).clients
+    repeated = sites("often", a=first, b=pd.concat([second] * 5 + [second[:9]]))
+    assert fedfair.value(**repeated, method=method, split="random").clients.value.equals(once.value)
+    often = fedfair.value(**repeated, method=method)  # copies look like one person's rows, so another split is drawn
+    assert ((often.clients.value - once.value).abs() < once.error).all()
     assert "count once: b (249)" in often.summary["cautions"][0]
 
 
 def test_rows_that_are_equal_by_nature_all_count():
     rng = np.random.default_rng(0)
     tables = {
-        name: pd.DataFrame({"a": (a := rng.integers(2, size=300)), "y": a ^ (rng.random(300) < 0.1)}) for name in "pq"
+        name: pd.DataFrame({"a": (a := rng.integers(2, size=300)), "y": a ^ (rng.random(300) < 0.2)}) for name in "pq"
     }
     result = fedfair.value(**sites(**tables))
     assert (result.summary["cautions"], result.summary["held_out_rows"]) == ([], 600)
-    assert result.summary["score"] > 0.85
+    assert result.summary["score"] > 0.75
 
 
 def test_no_value_depends_on_the_test_rows():
@@ -272,4 +274,4 @@ def test_a_comparison_shows_these_values_and_how_well_each_strategy_agrees_with_
         assert run.clients.contribution.equals(true)
         assert row.agreement_value_pearson == pytest.approx(true.corr(run.clients.value))
         assert row.agreement_reward_pearson == pytest.approx(true.corr(run.clients.score))
-    assert "of what all contribute, which ranks 1 of 6" in (result.path / "report.html").read_text()
+    assert "of what all add. You rank 1 of 6" in (result.path / "report.html").read_text()

@@ -159,7 +159,7 @@ def test_an_installed_package_adds_names_through_entry_points(monkeypatch):
         ({"partition": [[0, 1], [1, 2]]}, "already taken"),
         ({"partition": [[0], [7_000]]}, "from 0 to 6,999"),
         ({"partition": [[0], []]}, "one or more"),
-        ({"dataset": (np.zeros((9, 2)), np.zeros(9))}, "a dict of arrays"),
+        ({"dataset": (np.zeros((9, 2)), np.zeros(9))}, "1 distinct value"),
         ({"dataset": [(np.zeros(2), 0), (np.zeros(3), 1)]}, r"item 1 has shape \(3,\)"),
         ({"strategy": "<python>:Gone"}, "Pass it again"),
         ({"clients": 5_000, "examples": 5_000, "rounds": 10**6}, r"needs about [\d,.]+ GB of memory"),

@@ -35,7 +35,8 @@ def test_a_saved_model_is_stock_layers_and_its_gain_is_against_the_better_way_al
         "compare --strategy once,fedavg --partition cla --clients 4 --examples 800 --rounds 3 --seeds 1 --out o"
     )[1]
     run, usual = fedfair.load("o").runs
-    assert "ridge on 496 fixed features" in printed
+    assert " ridge " in printed
+    assert "ridge on 496 fixed features" in Path("o/report.html").read_text()
     assert (run.clients.standalone >= usual.clients.standalone).all()
     assert run.clients.standalone[3] > usual.clients.standalone[3] + 0.05
     assert run.clients.score.is_monotonic_increasing

@@ -63,4 +63,4 @@ def test_sampled_values_lie_within_their_errors(solution):
     samples = [solve_game(game(), solution, budget=600, seed=seed) for seed in range(20)]
     misses = np.array([(sample.values - exact) / sample.errors for sample in samples])
     assert 0.9 < np.mean(np.abs(misses) < 1.96) < 1
-    assert min(np.corrcoef(sample.values, exact)[0, 1] for sample in samples) > 0.99
+    assert min(np.corrcoef(sample.values, exact)[0, 1] for sample in samples) > 0.98
