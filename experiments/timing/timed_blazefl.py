@@ -1,4 +1,4 @@
-"""A peer: BlazeFL's FedAvg on its pool of threads, one a core, with all data in memory."""
+"""A peer: BlazeFL 3's FedAvg on its pool of threads, one a core, with all data in memory."""
 
 import os
 import threading
@@ -40,7 +40,7 @@ def main(workload: str, rounds: int, shards: Path) -> None:
     clients, ends = Clients(workload, shards), []
     selector = SimpleNamespace(select_model=lambda _: clients.make())
     server = FedAvgBaseServerHandler(selector, "", None, rounds, len(clients.data), 1.0, "cpu", 0, 0)
-    while not server.if_stop():
+    while not server.is_stopped():
         clients.local_process(server.downlink_package(), server.sample_clients())
         for package in clients.uplink_package():
             server.load(package)
