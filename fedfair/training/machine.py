@@ -1,5 +1,6 @@
 """Using the machine well: the device, the memory, and one single-threaded job on each core."""
 
+import atexit
 import gc
 import os
 from collections.abc import Callable, Iterator
@@ -109,10 +110,10 @@ def worker_threads(count: int | Literal["auto"]) -> Iterator[Workers]:
 
 
 @cache
-def use_one_thread() -> object:
+def use_one_thread() -> None:
     """Compute as `worker_threads` does from now on, in a process that only runs clients."""
     (setting := _one_thread()).__enter__()
-    return setting  # the cache keeps it open
+    atexit.register(setting.__exit__, None, None, None)
 
 
 @contextmanager

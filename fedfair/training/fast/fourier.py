@@ -14,8 +14,8 @@ from torch.nn.grad import conv2d_input, conv2d_weight
 
 from fedfair.vectors import Floats
 
-_PAYS = torch.backends.cpu.get_cpu_capability() == "AVX512"
-"""Only there has NumPy's OpenBLAS kernels for small matrices. Without them, this is a little slower than torch."""
+_PAYS = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+"""Where it has been measured to be quicker than torch."""
 _WIDEST = 16
 _FEWEST_EXAMPLES = 16  # the kernel's transform must pay for itself
 _EXAMPLES_AT_ONCE = 32  # their spectra stay in the cache
