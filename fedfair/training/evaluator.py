@@ -13,6 +13,8 @@ Score = TypeVar("Score")
 Predict = Callable[[Vector, Floats], Floats]
 _ROWS_A_JOB = 1024  # fixed, so that the batches do not depend on the number of workers
 _MODELS_AT_ONCE = 64
+_WORTH_A_THREAD = 2**18
+"""Weights × rows. With less, threads only take turns at Python's lock."""
 
 
 class Evaluator(Generic[Score]):
@@ -32,6 +34,9 @@ class Evaluator(Generic[Score]):
         digests = {key: sha256(np.ascontiguousarray(model).data).digest() for key, model in objects.items()}
         known = {digest: self._known[digest] for digest in digests.values() if digest in self._known}
         fresh = list({digests[key]: model for key, model in objects.items() if digests[key] not in known}.items())
+        if len(self._chunks) == 1 and fresh and len(fresh[0][1]) * len(self._chunks[0]) < _WORTH_A_THREAD:
+            known |= {digest: self._score(self._predict(model, self._chunks[0])) for digest, model in fresh}
+            fresh = []
         for start in range(0, len(fresh), _MODELS_AT_ONCE):
             jobs = {
                 digest: [self._pool.submit(self._predict, model, chunk) for chunk in self._chunks]

@@ -20,9 +20,14 @@ _GREY, _COLOUR = (7, 0.1, 4), (5, 0.01, 3)
 """A patch's side, the smoothing of its whitening, and the side of the grid. Chosen on validation rows."""
 _MOST_VALUES = 10**8
 """In all members' summaries together."""
-_IMAGES_IN_CACHE = 16
-_blank: Any = torch.nn.utils.skip_init
-"""Makes a layer without drawing from torch's generator."""
+_IMAGES_IN_CACHE = 8
+
+
+def _blank(kind: Any, *sizes: int) -> Any:
+    """A layer made without drawing from torch's generator. `skip_init` would take half a second to import SymPy."""
+    layer = kind(*sizes, device="meta")
+    layer.weight, layer.bias = (nn.Parameter(torch.empty(each.shape)) for each in (layer.weight, layer.bias))
+    return layer
 
 
 @torch.no_grad()
