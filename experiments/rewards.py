@@ -5,6 +5,7 @@ Results are kept in FOLDER, so it can be stopped and started again. It may be th
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,7 @@ def cheats(folder: Path) -> Iterator[Row]:
         for run in runs(folder, name, **job, **how, partition="pow", standalone=False):
             yield {"strategy": run.row()["strategy"], "partition": name, "earned": 100 * run.clients["deviation"][2]}
     edges = [0, 600, 1_200, 1_208, *range(1_808, 6_009, 600)]
-    job |= {"partition": list(map(range, edges, edges[1:])), "folds": 1, "against_honesty": False}
+    job |= {"partition": list(starmap(range, pairwise(edges))), "folds": 1, "against_honesty": False}
     for run in runs(folder, "nothing", **job, mix="free-rider,label-flipper"):
         parts = (run.clients["seen"] - run.clients["standalone"]) / (run.summary["max"] - run.clients["standalone"])
         for name, part in zip(("noise", "flipped labels", "8 rows"), parts, strict=False):

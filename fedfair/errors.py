@@ -53,7 +53,7 @@ def blaming(failure: str) -> Iterator[None]:
     """Turn what a plug-in raises into a `RunError` that opens with `failure`."""
     try:
         yield
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except (Exception, SystemExit) as error:
         raise RunError(f"{failure}: {described(error)}.") from error

@@ -85,7 +85,7 @@ def fill_deficits(
     return shuffled[chosen], bool((short <= 0).all())
 
 
-def _matches(patterns: list[Pattern], pool: Ints) -> "csc_array[np.bool_]":
+def _matches(patterns: list[Pattern], pool: Ints) -> csc_array[np.bool_]:
     """Which pool row matches which pattern."""
     bitmaps, everyone = _bitmaps(pool), _bitmap(np.ones(len(pool), dtype=bool))
     rows, ends = [np.zeros(0, dtype=np.int32)], [0]

@@ -71,7 +71,7 @@ class Appraisal(NamedTuple):
     labels: Floats
     chances: Floats
 
-    def take(self, rows: Ints) -> "Appraisal":
+    def take(self, rows: Ints) -> Appraisal:
         """The appraisal of `rows` alone."""
         return Appraisal(self.falls[rows], self.labels[rows], self.chances[rows])
 

@@ -60,7 +60,7 @@ def compare(
     stack = np.concatenate([counts[None], drawn.reshape(-1, *counts.shape)])
     tallies = stack.sum(axis=-1), stack.sum(axis=-2)
     contrasts = [reportable(cells[0, :-1], privileged, metric) for cells in tallies]
-    gaps = list(map(_values, contrasts, tallies))
+    gaps = list(map(_values, contrasts, tallies, strict=True))
     accuracies = [_accuracies(cells.sum(axis=1), balanced) for cells in tallies]
     return (
         _with_interval("gap", gaps[1])

@@ -49,7 +49,7 @@ def assignments(texts: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set {text} has no value. Write it as KEY=VALUE, as in --set cgsv.beta=2.")
         try:
             values[key.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
+        except tomllib.TOMLDecodeError, RecursionError:
             values[key.strip()] = value.strip()
     return values
 

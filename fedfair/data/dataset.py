@@ -124,7 +124,7 @@ class Dependence(NamedTuple):
     words: str = "drawn at random"
     """How a report ends the sentence "The test rows were"."""
 
-    def of(self, rows: Ints) -> "Dependence":
+    def of(self, rows: Ints) -> Dependence:
         """That of some of the rows."""
         people, times, words = self
         return Dependence(None if people is None else people[rows], None if times is None else times[rows], words)

@@ -32,7 +32,7 @@ class Shard:
     pool: Examples = NO_ROWS
     cautions: tuple[str, ...] = ()
     """What may be wrong with a file that a node read by itself."""
-    parts: tuple["Shard", ...] = ()
+    parts: tuple[Shard, ...] = ()
     """Every client's shard, if this one stands for them all."""
 
     def rows(self, schema: Schema, config: RunConfig, client: int, round_: int) -> Examples:

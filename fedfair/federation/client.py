@@ -30,7 +30,7 @@ class Site:
     """Everything that one client is given, and that no round changes."""
 
     id: int
-    kind: type["Client"]
+    kind: type[Client]
     shard: Shard
     schema: Schema
     trainer: Trainer

@@ -25,7 +25,7 @@ Scorer = Callable[[ArrayRecord], float]
 _STATISTICS = ("running_mean", "running_var")
 
 
-def strategy(rule: Any, *, clients: int, validate: Scorer | None = None, **settings: Any) -> "Embedded":
+def strategy(rule: Any, *, clients: int, validate: Scorer | None = None, **settings: Any) -> Embedded:
     """Return a Flower strategy that runs `rule`, a name or a class, with `clients` ClientApps written for FedAvg.
 
     `validate` scores an ArrayRecord, higher being better, for the rules that need that. Other keywords are

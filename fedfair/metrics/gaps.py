@@ -83,7 +83,7 @@ class Contrast:
             by_cell[list(side)] = sign * (hit - rate * counted) / rows
         return by_cell[groups, favourable_label.astype(np.intp)]
 
-    def reversed(self) -> "Contrast":
+    def reversed(self) -> Contrast:
         """The same comparison with the opposite sign."""
         return Contrast(self.rate, self.second, self.first)
 

@@ -37,7 +37,7 @@ class Evaluation:
     def score(self) -> float:
         return float(np.average(self.points, weights=self.weights))
 
-    def within(self, counted: Floats | None, task: Task, y: Labels) -> "Evaluation":
+    def within(self, counted: Floats | None, task: Task, y: Labels) -> Evaluation:
         """How it did on some of the rows, whose labels are `y`. Each is `counted` so much, or else all alike."""
         if counted is None:
             return self

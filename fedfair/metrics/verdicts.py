@@ -145,7 +145,7 @@ class Trials:
             return False
         return bool(members["standalone"].std() > _NOISE * members["gain_error"].mean())
 
-    def outscores(self, other: "Trials") -> bool:
+    def outscores(self, other: Trials) -> bool:
         """Whether it is better than `other` for every member, on the shared rows."""
         leads = self.members["score"] - other.members["score"]
         return bool((leads >= 0).all() and (leads > 0).any())

@@ -116,7 +116,7 @@ def _heading(preset: Preset, table: PresetTable, column: str) -> str:
 
 
 def _cell(table: PresetTable, entry: Entry, marks: str) -> str:
-    first, *others = map(_figure, entry.values, entry.ranges, table.figures)
+    first, *others = map(_figure, entry.values, entry.ranges, table.figures, strict=False)
     ours = first + (f" ({', '.join(others)})" if others else "") + marks
     return f"{ours} [{entry.printed}]" if entry.printed else ours
 

@@ -43,7 +43,7 @@ class Environment:
     serve: int | None = None
     """The action without which play stands still after a lost life."""
 
-    def open(self, count: int) -> "VectorEnv[Any, Any, Any]":
+    def open(self, count: int) -> VectorEnv[Any, Any, Any]:
         """`count` copies, stepped together. The step after an episode's last one starts the next."""
         import gymnasium
 
@@ -69,7 +69,7 @@ class Atari(Environment):
     unit: float = 255.0
     noise: float = 50 / 255  # from the ICML'23 authors' code
 
-    def open(self, count: int) -> "VectorEnv[Any, Any, Any]":
+    def open(self, count: int) -> VectorEnv[Any, Any, Any]:
         import ale_py
         import gymnasium
 

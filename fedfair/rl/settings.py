@@ -47,6 +47,6 @@ class RL(Settings):
         return _ATARI if kind == "frames" else {}
 
 
-def own(setting: Value | tuple[Value, ...], client: int) -> Value:
+def own[Value](setting: Value | tuple[Value, ...], client: int) -> Value:
     """A client's entry of a setting that is one number for all, or one each."""
     return setting[client] if isinstance(setting, tuple) else setting

@@ -35,7 +35,7 @@ _SOLUTIONS = {
 _SPLITTING = "A member that poses as two gets more in total, so check that the members are independent before you pay."
 
 
-def method(result: "Contributions") -> str:
+def method(result: Contributions) -> str:
     """How the values were found."""
     summary, config, unit = result.summary, result.config, unit_of(result.summary["metric"])
     model = short_name(config["model"])
@@ -66,7 +66,7 @@ def duration(seconds: float) -> str:
     return counted(max(1, round(count)), name)
 
 
-def table(result: "Contributions") -> pd.DataFrame:
+def table(result: Contributions) -> pd.DataFrame:
     """One row a member, the most valued first."""
     unit, possible = unit_of(result.summary["metric"]), possible_range("gain", result.summary["metric"])
     lines = []
@@ -81,7 +81,7 @@ def table(result: "Contributions") -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
-def harms(result: "Contributions") -> list[str]:
+def harms(result: Contributions) -> list[str]:
     """A sentence on the members without whom the pool's model is clearly better, if there are any."""
     unit, clients = unit_of(result.summary["metric"]), result.clients
     harmful = clients[clients["loss"] < -Z * clients["loss_error"]].sort_values("loss")
@@ -94,7 +94,7 @@ def harms(result: "Contributions") -> list[str]:
     )
 
 
-def print_values(result: "Contributions") -> None:
+def print_values(result: Contributions) -> None:
     """Print the method, the table and what to be careful of."""
     console = plain_console()
     console.print(method(result))
@@ -108,7 +108,7 @@ def print_values(result: "Contributions") -> None:
     console.print(f"\nReport: {result.path / 'report.html'}", soft_wrap=True)
 
 
-def write_report(result: "Contributions") -> None:
+def write_report(result: Contributions) -> None:
     """Write report.html."""
     summary = result.summary
     write_page(
@@ -128,11 +128,11 @@ def write_report(result: "Contributions") -> None:
     )
 
 
-def _ranked(result: "Contributions") -> pd.DataFrame:
+def _ranked(result: Contributions) -> pd.DataFrame:
     return result.clients.sort_values("value", ascending=False, kind="stable").reset_index(names="id")
 
 
-def _findings(result: "Contributions") -> list[str]:
+def _findings(result: Contributions) -> list[str]:
     return harms(result) if result.summary["pay"] is None else [*harms(result), _SPLITTING]
 
 
@@ -142,7 +142,7 @@ def _with_ends(member: Mapping[Any, Any], name: str, style: str) -> str:
     return f"{member[name]:{style}} ({member[f'{name}_low']:{style}} to {member[f'{name}_high']:{style}})"
 
 
-def _account(result: "Contributions", member: Mapping[Any, Any]) -> str:
+def _account(result: Contributions, member: Mapping[Any, Any]) -> str:
     """One member's share, what it alone brings, and whether it harms the pool."""
     unit = unit_of(result.summary["metric"])
     rows = member["size"] / result.clients["size"].sum()
@@ -177,7 +177,7 @@ def _plot_shares(axes: Axes, clients: pd.DataFrame) -> None:
     axes.set_xlabel("share")
 
 
-def _plot_removals(axes: Axes, result: "Contributions") -> None:
+def _plot_removals(axes: Axes, result: Contributions) -> None:
     unit, removals = unit_of(result.summary["metric"]), result.removals
     for column, style in (("most_valued_first", "o-"), ("least_valued_first", "s--")):
         axes.plot(removals["left"], removals[column] * unit.level_scale, style, label=column.replace("_", " "))

@@ -53,11 +53,11 @@ def progress_bar() -> Iterator[Callable[[str, int, int, bool], None]]:
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[["Progress"], None]]:
+def progress_display() -> Iterator[Callable[[Progress], None]]:
     """Yield the callback that keeps the display current. It is drawn on standard error."""
     score = ""
 
-    def on_round(event: "Progress") -> None:
+    def on_round(event: Progress) -> None:
         nonlocal score
         config, unit = event.config, unit_of(event.metric)
         if config.folds > 1 or event.without is not None:  # the stored scores are on other rows

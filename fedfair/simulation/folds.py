@@ -28,7 +28,7 @@ from fedfair.valuation.solutions import MOST_PLAYERS
 class Folds:
     """The setups of one plan; usually just one. The first gives the saved models, values and curves."""
 
-    def __init__(self, setups: Sequence[Setup], usual: "Folds | None" = None, plan: Plan | None = None) -> None:
+    def __init__(self, setups: Sequence[Setup], usual: Folds | None = None, plan: Plan | None = None) -> None:
         self.setups = setups
         self._usual, self._plan = usual, plan
         self.first = first = setups[0]
@@ -51,7 +51,7 @@ class Folds:
         splits = [posing(task.divide(plan.dataset, fold), config) for fold in numbers or range(config.folds)]
         return cls([Setup(data, with_identities(config), pool, fold) for fold, data in enumerate(splits)], plan=plan)
 
-    def serving(self, config: RunConfig) -> "Folds":
+    def serving(self, config: RunConfig) -> Folds:
         """These folds, with the kind of model that the config's strategy gives out."""
         if strategy_class(config.strategy).trains:
             return self
@@ -63,17 +63,17 @@ class Folds:
         return self._linear
 
     @cached_property
-    def _linear(self) -> "Folds":
+    def _linear(self) -> Folds:
         return Folds(list(map(LinearSetup, self.setups)), self, self._plan)
 
-    def with_settings(self, config: RunConfig, **changed: Any) -> "Folds":
+    def with_settings(self, config: RunConfig, **changed: Any) -> Folds:
         """The folds of the same plan, but for some settings."""
         if self._plan is None or all(getattr(config, key) == value for key, value in changed.items()):
             return self
         plain = self._plan.configs[0].model_copy(update=changed)
         return Folds.of(replace(self._plan, configs=[plain]), self.first.threads).serving(config)
 
-    def on_every_row(self, config: RunConfig) -> "Folds":
+    def on_every_row(self, config: RunConfig) -> Folds:
         """One fold, in which the clients have the held-out rows too."""
         assert self._plan is not None
         return Folds.of(self._plan, self.first.threads, [EVERY_ROW]).serving(config)

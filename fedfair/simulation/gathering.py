@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fedfair.config.run import RunConfig
 from fedfair.config.sources import flattened
@@ -11,11 +11,10 @@ from fedfair.plugins import short_name
 from fedfair.storage.claims import WHERE_TO_RUN
 from fedfair.storage.runs import CELL_KEYS, RunRecord
 
-AnyRun = TypeVar("AnyRun", bound=RunRecord)
 _NO_CONDITION = {*CELL_KEYS, *WHERE_TO_RUN, "seed", "variant"}
 
 
-def with_labels(runs: Sequence[AnyRun]) -> list[tuple[AnyRun, dict[str, Any]]]:
+def with_labels[AnyRun: RunRecord](runs: Sequence[AnyRun]) -> list[tuple[AnyRun, dict[str, Any]]]:
     """Each distinct run, and its config with a `condition` and a `variant` that name what differs."""
     if len(metrics := {run.summary["metric"] for run in runs}) > 1:
         raise InputError(f"These runs are scored by {' and '.join(sorted(metrics))}. Report on each kind by itself.")

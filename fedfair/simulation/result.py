@@ -32,7 +32,7 @@ _MOST_SHOWN = 30
 class Judged:
     """What is concluded from some runs: the same as in the terminal and the report."""
 
-    runs: list["Run"]
+    runs: list[Run]
 
     @property
     def verdicts(self) -> pd.DataFrame:
@@ -79,7 +79,7 @@ class Run(RunRecord, Judged, Result):
     kind = "run"
 
     @property
-    def runs(self) -> list["Run"]:  # type: ignore[override]
+    def runs(self) -> list[Run]:  # type: ignore[override]
         return [self]
 
     def write_report(self) -> None:

@@ -42,7 +42,7 @@ class Result(ABC):
         """Write paper/, with a LaTeX table and PDF figures."""
         raise InputError(f"--paper is for a run or a comparison, and {self.path} holds neither. Leave it out.")
 
-    def gather(self, results: Sequence["Result"], out: Path | None) -> "Result":
+    def gather(self, results: Sequence[Result], out: Path | None) -> Result:
         """One result of all `results`, in the new folder `out`."""
         raise InputError(f"{self.path} holds no run or comparison, so it cannot share a report. Leave it out.")
 

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from hashlib import sha256
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from fedfair.vectors import Floats, Vector
 
-Score = TypeVar("Score")
 Predict = Callable[[Vector, Floats], Floats]
 _ROWS_A_JOB = 1024  # fixed, so that the batches do not depend on the number of workers
 _MODELS_AT_ONCE = 64
@@ -17,7 +15,7 @@ _WORTH_A_THREAD = 2**18
 """Weights × rows. With less, threads only take turns at Python's lock."""
 
 
-class Evaluator(Generic[Score]):
+class Evaluator[Score]:
     """Scores models on fixed inputs. It remembers the last call's models, since a stale model comes again."""
 
     def __init__(self, predict: Predict, pool: Executor, x: Floats, score: Callable[[Floats], Score]) -> None:

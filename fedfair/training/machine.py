@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from time import monotonic
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import psutil
@@ -20,7 +20,6 @@ from threadpoolctl import threadpool_limits
 
 from fedfair.errors import InputError
 
-Output = TypeVar("Output")
 _GRACE_SECONDS = 5
 
 
@@ -39,7 +38,7 @@ class Workers(Executor):
         self._threads.append(thread := Thread(target=self._work, name="fedfair", daemon=True))
         thread.start()
 
-    def submit(self, fn: Callable[..., Output], /, *args: Any, **kwargs: Any) -> Future[Output]:
+    def submit[Output](self, fn: Callable[..., Output], /, *args: Any, **kwargs: Any) -> Future[Output]:
         future: Future[Output] = Future()
         self._jobs.put((future, partial(fn, *args, **kwargs)))
         return future
@@ -80,7 +79,7 @@ def _works(device: str) -> bool:
     """A GPU is listed even if its driver is too old for torch, or torch has no code for it."""
     try:
         return torch.ones(1, device=device).add(1).item() == 2
-    except (RuntimeError, AssertionError):  # a torch that was built without CUDA raises the second
+    except RuntimeError, AssertionError:  # a torch that was built without CUDA raises the second
         return False
 
 

@@ -28,7 +28,7 @@ def summarise(network: nn.Module, rows: Examples, task: Task, axes: Floats | Non
         chunk = rows[first : first + _CHUNK]
         features = features_of(network, chunk.x)
         part = Summary.of(features if axes is None else with_ones(features) @ axes[:, :-1], task.targets(chunk.y))
-        total = part if total is None else Summary(*map(np.ndarray.__iadd__, total, part))
+        total = part if total is None else Summary(*map(np.ndarray.__iadd__, total, part, strict=True))
     assert total is not None
     return total
 

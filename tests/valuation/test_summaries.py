@@ -10,7 +10,7 @@ X, CLASSES = RNG.normal(size=(300, 4)) + 2, RNG.choice(3, 300, p=[0.6, 0.3, 0.1]
 
 def summed(targets):
     """Two members' summaries, added."""
-    return Summary(*map(np.add, Summary.of(X[:70], targets[:70]), Summary.of(X[70:], targets[70:])))
+    return Summary(*map(np.add, Summary.of(X[:70], targets[:70]), Summary.of(X[70:], targets[70:]), strict=True))
 
 
 def test_summaries_give_the_ridge_model_of_the_pooled_rows():

@@ -75,7 +75,7 @@ class Table:
         """The `features` that count days since 1970."""
         return tuple(name for name, kind in self.layout.kinds.items() if kind == "date")
 
-    def without(self, names: Collection[str]) -> "Table":
+    def without(self, names: Collection[str]) -> Table:
         """The table without these features, or what was said of them."""
         return replace(
             self,

@@ -54,7 +54,7 @@ class Process:
         """Of a result at each of `rows`, once `picks` are run too; but for a constant."""
         return np.asarray(np.log(self._variances[rows] - np.square(self._step(picks, rows)).sum(axis=0)) / 2)
 
-    def after(self, picks: Ints) -> "Process":
+    def after(self, picks: Ints) -> Process:
         """The process once `picks` are run."""
         step, later = self._step(picks, slice(None)), copy(self)
         later._factor, later._variances = np.vstack([self._factor, step]), self._variances - np.square(step).sum(axis=0)
