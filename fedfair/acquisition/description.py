@@ -21,16 +21,16 @@ def describe(pool: pd.DataFrame, kinds: Ints, names: Sequence[str], chosen: Ints
     is_chosen = np.zeros(len(pool), dtype=bool)
     is_chosen[chosen] = True
     counts = np.bincount(kinds[chosen], minlength=len(names))
-    commonest = [code for code in np.argsort(-counts, kind="stable")[:_MOST_KINDS] if counts[code]]
+    commonest = [code for code in np.argsort(-counts, kind="stable")[:_MOST_KINDS].tolist() if counts[code]]
     sentences = []
     for code in commonest:
         alike = kinds == code
         traits = _traits(pool[alike], is_chosen[alike])
         sentences.append(
-            f"{counted(counts[code], 'row')} ({counts[code] / len(chosen):.0%}) where {names[code]}."
+            f"{counted(int(counts[code]), 'row')} ({counts[code] / len(chosen):.0%}) where {names[code]}."
             + (f" What sets them apart from all such rows: {'; '.join(traits)}." if traits else "")
         )
-    if rest := len(chosen) - counts[commonest].sum():
+    if rest := len(chosen) - int(counts[commonest].sum()):
         sentences.append(f"{counted(rest, 'row')} of other kinds.")
     return sentences
 

@@ -61,7 +61,7 @@ def fit(parts: Sequence[WeightedRows], l2: float, start: Floats | None = None) -
         parameters, best, factor = parameters - step, loss, cho_factor(hessian)
         step = cho_solve(factor, gradient)
         if gradient @ step < _SETTLED:
-            return Logistic(parameters - step, factor)
+            return Logistic(parameters - step, (factor[0], bool(factor[1])))
     raise RunError("The logistic model did not converge. Raise its penalty, as with --set l2=10.")
 
 

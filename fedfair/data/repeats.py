@@ -114,4 +114,5 @@ def _nearest(asked: Floats, rows: Floats) -> Floats:
     """Each asked row's distances to its three nearest `rows`."""
     squares = np.square(rows).sum(axis=1) - 2 * asked @ rows.T
     places = squares.argpartition(2, axis=1)[:, :3]
-    return np.sort(np.linalg.norm(asked[:, None] - rows[places], axis=2))
+    distances: Floats = np.linalg.norm(asked[:, None] - rows[places], axis=2)
+    return np.sort(distances)

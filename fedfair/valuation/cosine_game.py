@@ -4,6 +4,8 @@ With G that matrix and b its row sums, ν(S) = Σ_{i∈S} bᵢ / √(Σ_{i,j∈S
 the size of the model.
 """
 
+from typing import SupportsFloat
+
 import numpy as np
 
 from fedfair.valuation.games import Game
@@ -87,9 +89,9 @@ def _rotations(gram: Floats, order: Ints) -> Floats:
     return np.bincount(joining.ravel(), marginals.ravel()) / len(order)
 
 
-def _whole(square: float, term_squares: float) -> float:
+def _whole(square: SupportsFloat, term_squares: SupportsFloat) -> float:
     """The squared length of everyone's sum. Where that cancels, infinity makes every coalition worth 0."""
-    return square if square > _CANCELLED * term_squares else np.inf
+    return float(square) if float(square) > _CANCELLED * float(term_squares) else np.inf
 
 
 def _cosines(along: Floats, squares: Floats, term_squares: Floats, whole: float) -> Floats:

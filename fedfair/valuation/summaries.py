@@ -103,5 +103,5 @@ class SummaryGame:
         """Coalitions × validation rows × targets."""
         members, penalty = coalitions.astype(self._grams.dtype), _PENALTY * self._validation.shape[1]
         sums = map(Summary, np.tensordot(members, self._grams, 1), np.tensordot(members, self._moments, 1), strict=True)
-        outputs = self._validation @ np.hstack([self._fit(summary, penalty) for summary in sums])
+        outputs: Floats = self._validation @ np.hstack([self._fit(summary, penalty) for summary in sums])
         return outputs.reshape(len(outputs), len(coalitions), -1).swapaxes(0, 1)

@@ -41,7 +41,7 @@ class Standing:
     @property
     def shares(self) -> Floats:
         """Each value over the largest; 0 for a party that is worth nothing."""
-        return np.maximum(self.values, 0) / max(self.values.max(), 1e-300)
+        return np.maximum(self.values, 0) / max(float(self.values.max()), 1e-300)
 
     def floors(self, promise: Promise) -> Floats:
         return self.together if promise == "stable" else self.alone

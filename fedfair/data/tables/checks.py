@@ -79,7 +79,9 @@ def _by_site(table: Table, rows: Ints) -> Iterator[tuple[str, Ints]]:
     if table.sites is not None and len(table.site_names) > 1:
         files = [name for name, _ in table.files]
         names = files if tuple(map(site_name, files)) == table.site_names else table.site_names
-        yield from ((names[table.sites[rows[own[0]]]], rows[own]) for own in rows_by_code(table.sites[rows]))
+        sites = table.sites[rows]
+        for own in rows_by_code(sites):
+            yield names[sites[own].item(0)], rows[own]
 
 
 def _tells_one_outcome(is_empty: Bools, labels: Ints) -> bool:

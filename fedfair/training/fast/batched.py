@@ -55,9 +55,9 @@ def fit_together(
 def _batches(turns: Sequence[Turn], schedule: Schedule) -> tuple[Ints, Ints]:
     """Steps × clients × batch: places among all the turns' rows, or -1; and each client's number of steps."""
     sizes = np.array([len(turn.data) for turn in turns])
-    width = max(1, min(schedule.batch_size, sizes[0]))
+    width = max(1, min(schedule.batch_size, int(sizes[0])))
     in_epoch = -(-sizes // width)
-    rows = np.full((len(turns), schedule.epochs * in_epoch[0] * width), -1)
+    rows = np.full((len(turns), schedule.epochs * int(in_epoch[0]) * width), -1)
     spans = zip(
         turns, rows, sizes.tolist(), (sizes.cumsum() - sizes).tolist(), (in_epoch * width).tolist(), strict=True
     )

@@ -95,8 +95,9 @@ def _transforms(side: int, kernel: int) -> tuple[_Transform, _Transform, _Transf
         waves = np.fft.fft(np.eye(side, length), axis=0)
         half = waves[frequencies] * scale[:, None]
         by_rows = np.stack([half.real, half.imag], axis=1)
-        by_columns = mix @ np.stack([np.hstack([waves.real, -waves.imag]), np.hstack([waves.imag, waves.real])], axis=1)
-        return _Transform(*(np.concatenate(matrix, dtype=np.float32) for matrix in (by_rows, by_columns)))
+        real, imaginary = np.hstack([waves.real, -waves.imag]), np.hstack([waves.imag, waves.real])
+        by_columns = np.array(mix) @ np.stack([real, imaginary], axis=1)
+        return _Transform(by_rows.reshape(-1, length).astype("f4"), by_columns.reshape(-1, 2 * length).astype("f4"))
 
     ones = np.ones(len(frequencies))
     return (
