@@ -128,7 +128,7 @@ def exact_values() -> None:
     updates, coalitions = rng.standard_normal((20, 100_000), dtype=np.float32), rng.random((500, 20)) < 0.5
     whole = updates.sum(axis=0) / np.linalg.norm(updates.sum(axis=0))
 
-    def by_summing() -> list[float]:
+    def by_summing() -> list[object]:
         return [(total := updates[members].sum(axis=0)) @ whole / np.linalg.norm(total) for members in coalitions]
 
     theirs = median(repeat(by_summing, number=1, repeat=3)) * 2**20 / len(coalitions)

@@ -54,7 +54,7 @@ class Aequa(Strategy):
 
     def decide(self, round_: Round) -> Decision:
         trained = round_.sizes > 0
-        self.model = self.model + round_.combined(trained / max(1, trained.sum()))
+        self.model = self.model + round_.combined(trained / (trained.sum() or 1))
         if round_.number < self.federation.config.rounds:
             return Decision(dict.fromkeys(range(self.clients), Replace(self.model)), shares=1.0)
         models = [self.model * self.units.mask(self.units.first(width)) for width in _WIDTHS]

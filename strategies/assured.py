@@ -112,7 +112,7 @@ class Assured(Strategy):
         self.model = self.model + self.velocity
         self.mean = _MEMORY * self.mean + (1 - _MEMORY) * self.model
         if scores.max() >= self.best_score:
-            self.best, self.best_score = self.model, scores.max()
+            self.best, self.best_score = self.model, float(scores.max())
         return float(scores.max())
 
     def _advance(self, score: float, progress: float) -> list[Vector]:

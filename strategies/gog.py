@@ -37,12 +37,12 @@ class GoG(Strategy):
 
     def decide(self, round_: Round) -> Decision:
         trained = round_.sizes > 0
-        weights = trained / max(1, trained.sum())
+        weights = trained / (trained.sum() or 1)
         values = self.valuer(round_, self.model, weights).values
         self.model = self.model + round_.combined(weights)
 
         # The softmax suits accuracies. Values in larger units, such as a game's returns, would starve clients.
-        bounded, memory = values / max(1, np.abs(values).max()), self.options.memory
+        bounded, memory = values / np.abs(values).max(initial=1), self.options.memory
         self.relevance[round_.clients] = memory * self.relevance[round_.clients] + (1 - memory) * bounded
 
         self.drawn = self._draw(round_.number + 1)

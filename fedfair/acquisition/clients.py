@@ -47,7 +47,7 @@ class AcquiringClient(Client):
         return Examples.join([self.data, self.pool[np.flatnonzero(self.in_use)]])
 
     def report(self) -> dict[str, float]:
-        return {"acquired": self.acquired.sum(), "in_use": self.in_use.sum()}
+        return {"acquired": int(self.acquired.sum()), "in_use": int(self.in_use.sum())}
 
 
 class RandomAcqClient(AcquiringClient):
@@ -131,4 +131,4 @@ class InfAcqClient(AcquiringClient):
         switched = next_batch(by_switching, self.acquired, wanted, len(falls))
         self.in_use[switched] ^= True
         if (wanted := wanted - by_switching[switched].sum()) > 0:
-            self.acquire(next_batch(falls, ~self.acquired, wanted, max(0, self.budget - self.acquired.sum())))
+            self.acquire(next_batch(falls, ~self.acquired, wanted, max(0, self.budget - int(self.acquired.sum()))))

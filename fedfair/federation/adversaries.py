@@ -55,7 +55,8 @@ class RandomSigns(Adversary):
     """Trains honestly, then gives each entry of its update a random sign."""
 
     def update(self, model: Vector) -> Vector:
-        return np.where(self.rng.random(len(model)) < 0.5, -1, 1) * super().update(model)
+        is_flipped, update = self.rng.random(len(model)) < 0.5, super().update(model)
+        return np.where(is_flipped, -update, update)
 
 
 class Rescaler(Adversary):

@@ -75,12 +75,12 @@ class Round:
     @property
     def weights(self) -> Floats:
         """Each one's share of this round's examples."""
-        shares: Floats = self.sizes / max(1, self.sizes.sum())
+        shares: Floats = self.sizes / (self.sizes.sum() or 1)
         return shares
 
     def combined(self, weights: Floats) -> Vector:
         """The sum of the updates, each times its weight."""
-        return weights.astype(np.float32) @ self.updates
+        return np.asarray(weights.astype(np.float32) @ self.updates)
 
 
 @dataclass(frozen=True)

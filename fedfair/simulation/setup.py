@@ -229,7 +229,7 @@ class LinearSetup(Setup):
         return network.state_dict(), str(network)
 
     def _answer(self, model: Vector, x: Inputs) -> Floats:
-        return x @ model.reshape(self.tensor_shapes[0])
+        return np.asarray(x @ model.reshape(self.tensor_shapes[0]))
 
     def _inputs(self, data: Examples) -> Inputs:
         return self.space.features_of(data.x)

@@ -65,7 +65,7 @@ class FeatureSpace:
     @cached_property
     def reduced(self) -> Floats:
         """The validation rows along `axes`."""
-        return self.features @ self.axes
+        return np.asarray(self.features @ self.axes)
 
     @cached_property
     def chance(self) -> float:

@@ -102,7 +102,7 @@ def _strength(cells: pd.Series, labels: Labels) -> float:
     if (sizes >= _FEWEST).sum() < 2:
         return 0
     cells, labels = cells[sizes[labels] >= _FEWEST], labels[sizes[labels] >= _FEWEST]
-    most = min(32, sizes[labels].min() // 5)
+    most = min(32, int(sizes[labels].min()) // 5)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         codes = cells.cat.codes.to_numpy() + 1
         bins = np.minimum(np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes], most + len(sizes))

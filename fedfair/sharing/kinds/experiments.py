@@ -44,7 +44,8 @@ class Process:
 
     def covariance(self, rows: Ints, columns: Ints | slice) -> Floats:
         """Between the values at those points."""
-        return kernel(self._points[rows], self._points[columns]) - self._factor[:, rows].T @ self._factor[:, columns]
+        explained: Floats = self._factor[:, rows].T @ self._factor[:, columns]
+        return kernel(self._points[rows], self._points[columns]) - explained
 
     def noisy(self, rows: Ints) -> Floats:
         """The covariance of the results there."""

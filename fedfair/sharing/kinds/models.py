@@ -35,7 +35,7 @@ def fit_dirichlet(probabilities: Floats) -> Floats:
     mean = probabilities.mean(axis=0)
     alphas: Floats = mean * (classes - 1) / 2 / (mean @ (np.log(mean) - logs))
     for _ in range(100):
-        slopes, curves = digamma(alphas.sum()) - digamma(alphas) + logs, polygamma(1, alphas)
+        slopes, curves = digamma(float(alphas.sum())) - digamma(alphas) + logs, polygamma(1, alphas)
         shared = (slopes / curves).sum() / ((1 / curves).sum() - 1 / polygamma(1, alphas.sum()))
         alphas, before = np.maximum(alphas + (slopes - shared) / curves, alphas / 10), alphas
         if np.allclose(alphas, before, rtol=1e-9):
