@@ -10,7 +10,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
 
 test-slow: .venv/installed-all
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 check: .venv/installed-all
 	$(BIN)/ruff check .

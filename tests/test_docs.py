@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fedfair.data.partitions import CASES
 from fedfair.experiments import reference
 from fedfair.simulation import plans as planning
 
@@ -31,7 +32,7 @@ def small(monkeypatch):
             if given.get("dataset", "mnist").startswith(("mnist", "cifar"))
             else {}
         )
-        if given.get("stream", {}).get("slices"):
+        if given.get("stream", {}).get("slices") or str(given.get("partition")) in CASES:
             few = {}
         if given.get("dataset") == "cartpole":
             few = {"rl": given.get("rl", {}) | {"steps": 20, "warm_up": 20, "episodes": 2}}

@@ -102,7 +102,7 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     streamed = [Heading("online_mean", "online")] if runs[0].config["stream"]["slices"] else []
     for key, cells in group_trials(runs).items():
         for cell in cells:
-            own = (rows[CELL_KEYS] == (cell.name, *key)).all(axis=1)
+            own = (rows[CELL_KEYS] == [cell.name, *key]).all(axis=1)
             if OWN in cell.judged_on and all(OWN in run.clients for run in cell.runs):
                 rows.loc[own, "min_own_gain"] = [run.clients[OWN].min() for run in cell.runs]
             if cell.is_online and not further:

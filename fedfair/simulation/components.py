@@ -134,7 +134,11 @@ def _subclass(kind: plugins.PluginKind, spec: str, base: type) -> Any:
     return found
 
 
+def has_fixed_rows(config: RunConfig, schema: Schema) -> bool:
+    """Whether a summary from the first round speaks for a member to the end: not in a game, a stream or acquisition."""
+    return schema.has_rows and not config.stream.slices and not config.pool_share
+
+
 def can_serve(config: RunConfig, schema: Schema) -> bool:
     """A strategy that trains nothing needs all of each member's rows at once, and few enough members to value."""
-    has_rows = schema.has_rows and not config.stream.slices
-    return strategy_class(config.strategy).trains or (has_rows and config.clients <= MOST_PLAYERS)
+    return strategy_class(config.strategy).trains or (has_fixed_rows(config, schema) and config.clients <= MOST_PLAYERS)

@@ -57,8 +57,8 @@ class Folds:
             return self
         if not can_serve(config, self.split.schema):
             raise InputError(
-                f"{short_name(config.strategy)} needs all of each member's rows at once, so no stream or game, and "
-                f"at most {MOST_PLAYERS} members. Choose another --strategy."
+                f"{short_name(config.strategy)} needs all of each member's rows at once, so no stream or game, no "
+                f"acquiring clients, and at most {MOST_PLAYERS} members. Choose another --strategy."
             )
         return self._linear
 

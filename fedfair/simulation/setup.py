@@ -24,7 +24,7 @@ from fedfair.flower.ray_grid import ray_cluster, ray_grid
 from fedfair.metrics.scores import Evaluation, table_scores
 from fedfair.plugins import short_name
 from fedfair.privacy.training import check_trainable
-from fedfair.simulation.components import budgets, client_under, strategy_class
+from fedfair.simulation.components import budgets, client_under, has_fixed_rows, strategy_class
 from fedfair.simulation.memory import check_memory
 from fedfair.training.evaluator import Evaluator
 from fedfair.training.machine import Workers, cores, worker_threads
@@ -113,9 +113,9 @@ class Setup:
 
     @cached_property
     def space(self) -> FeatureSpace | None:
-        """The features of summaries. A game has no rows, and a stream's first would not speak for the rest."""
+        """The features of summaries, where the job can have any."""
         config = self.task.config
-        if self._slices or config.clients > MOST_SUMMARISED or not self.split.schema.has_rows:
+        if config.clients > MOST_SUMMARISED or not has_fixed_rows(config, self.split.schema):
             return None
         return FeatureSpace(self.split.validation, self.task, self.trainer, self.threads, is_wide=False)
 

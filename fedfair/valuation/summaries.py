@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import eigh, get_lapack_funcs
+from scipy.linalg import eigh, get_lapack_funcs, qr
 
 from fedfair.vectors import Bools, Floats
 
@@ -43,8 +43,8 @@ def principal_axes(features: Floats, width: int = WIDTH) -> Floats:
     if count > width and rows > width:
         # One round of subspace iteration is near enough, and far quicker than a full decomposition.
         start = np.random.default_rng(0).standard_normal((rows, min(count, rows, width + 32)), np.float32)
-        sketch = centred.T @ (centred @ np.linalg.qr(centred.T @ start)[0])
-        basis = np.linalg.qr(sketch)[0]
+        first = qr(centred.T @ start, mode="economic")[0]
+        basis = qr(centred.T @ (centred @ first), mode="economic")[0]
         axes = basis @ eigh((along := centred @ basis).T @ along)[1][:, ::-1][:, :width]
     elif count > width:  # too few rows to tell the axes
         axes = np.random.default_rng(0).standard_normal((count, width), np.float32)

@@ -61,12 +61,18 @@ def test_a_large_budget_is_left_unspent_and_does_not_swing_the_gap(run):
     [
         pytest.param(name, marks=[] if name in ("cgsv", "sync", "standalone", "central") else pytest.mark.slow)
         for name in plugins.installed("strategy")
+        if name != "once"
     ],
 )
 def test_it_narrows_the_gap_under_every_strategy(run, strategy):
-    idle = run(strategy=strategy, client="honest", pool_share=0.4).summary["gap"]
-    acquiring = run(strategy=strategy).summary["gap"]
-    assert abs(acquiring) < 0.6 * abs(idle)
+    job = {"strategy": strategy} | ({"model": "mlp"} if strategy in ("aequa", "fedrac", "fedsac") else {})
+    idle = run(**job, client="honest", pool_share=0.4).summary["gap"]
+    assert abs(run(**job).summary["gap"]) < 0.6 * abs(idle)
+
+
+def test_a_strategy_without_rounds_refuses_clients_that_acquire(run):
+    with pytest.raises(fedfair.InputError, match="no acquiring clients"):
+        run(strategy="once")
 
 
 def test_it_narrows_the_gap_of_a_neural_model(run):

@@ -10,7 +10,7 @@ from fedfair.acquisition.logistic import WeightedRows, fit
 
 
 def scikit_learn(features, labels, l2, weights=None):
-    model = LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-12)
+    model = LogisticRegression(alpha=l2, solver="newton-cholesky", tol=1e-12)
     model.fit(features.astype(float), labels, weights)
     return np.append(model.coef_, model.intercept_)
 

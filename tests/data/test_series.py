@@ -109,7 +109,8 @@ def test_the_real_days_come_in_order_with_their_five_shares_merged(real_data):
     prices = dataset.fit_encoding(None).inputs(np.arange(len(dataset.labels)))[:, 0]
     first_day = np.loadtxt(folder / "fi2010/Train_Dst_NoAuction_ZScore_CF_1.txt.xz", np.float32, max_rows=1)
     assert len(prices) == 39_512 + 38_397 + 28_535
-    for share in np.split(first_day, [3454, 9772, 14694, 25413]):
-        places = np.flatnonzero((share.min() <= prices[:39_512]) & (prices[:39_512] <= share.max()))
-        np.testing.assert_array_equal(prices[places], share)
+    order = series._time_order(first_day)
+    np.testing.assert_array_equal(prices[:39_512], first_day[order])
+    for places in np.split(np.argsort(order), [3454, 9772, 14694, 25413]):
+        assert (np.diff(places) > 0).all()
         assert places[0] < 20 and places[-1] > 39_490

@@ -68,7 +68,7 @@ def test_table_scores_match_scikit_learn_and_fairlearn(classes):
     errors = [sem(decisions[groups == group] == 1) for group in (0, 1)]
     assert scores.pop("gap_error") == pytest.approx(np.hypot(*errors), rel=0.02)
     if classes == 2:
-        real, predicted = calibration_curve(y, chances[:, 1], n_bins=10)
+        real, predicted = calibration_curve(y, chances[:, 1], n_bins=10, strategy="uniform")
         counts = np.histogram(chances[:, 1], np.linspace(0, 1, 11))[0]
         assert scores.pop("calibration_error") == pytest.approx(np.abs(real - predicted) @ counts[counts > 0] / len(y))
         assert [scores.pop("specificity"), scores.pop("sensitivity")] == list(recall_score(y, decisions, average=None))

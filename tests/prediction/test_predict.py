@@ -115,6 +115,7 @@ def test_r2_is_scikit_learns_in_the_labels_units():
     assert run.summary["mean"] > 0.7
 
 
+@pytest.mark.slow
 def test_every_strategy_and_value_serve_a_regression():
     job = {
         "dataset": houses(500, 0),

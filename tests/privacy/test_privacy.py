@@ -147,6 +147,7 @@ def test_counts_are_noisy_and_scaling_comes_from_the_servers_rows():
     assert abs(fedfair.data.split.split(plan.dataset, plan.configs[0]).validation.x[:, 7].mean()) < 1e-6
 
 
+@pytest.mark.slow
 def test_members_see_what_their_own_epsilon_costs():
     run = fedfair.run(
         **LOANS | {"dataset": "mnist-sample"}, strategy="once", epsilon=[0.1, 10, 10], rounds=1, model="logistic"

@@ -29,6 +29,7 @@ def eager(monkeypatch):
 
 
 @pytest.mark.figures
+@pytest.mark.slow
 def test_helpers_change_no_result_and_every_round_is_told_on_the_callers_thread(contents):
     events, helped = [], set()
 

@@ -156,6 +156,7 @@ def test_tiny_federations_and_empty_slices_work(strategy, clients):
     + [("cifar10", model, 0.2) for model in ("cnn", "mlp", "logistic")]
     + [("made-up-loans", model, 0.68) for model in ("mlp", "logistic")],
 )
+@pytest.mark.slow
 def test_each_model_learns_with_its_defaults(dataset, model, floor, real_data):
     folder = real_data("cifar10") if dataset == "cifar10" else None
     small = {"clients": 2, "examples": 2_000, "rounds": 10 if folder else 3, "eval_every": 0, "standalone": False}

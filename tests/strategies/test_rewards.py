@@ -139,6 +139,7 @@ def test_seen_shows_a_good_model_that_was_taken_back():
     assert clients.score.max() < 0.2
 
 
+@pytest.mark.slow
 def test_on_small_tables_assured_is_no_worse_than_fedavg(real_data):
     sites = real_data("heart") / "heart/sites"
     table = fedfair.compare(dataset=sites, label="disease", strategy="assured,fedavg", seeds=1, tune=False).table

@@ -45,7 +45,7 @@ SAVED_AS = {
     "stray spaces": lambda t: as_csv(t.map(lambda cell: f" {cell}\xa0").rename(columns=" {} ".format)),
     "space before quotes": lambda t: as_csv(t, sep="|", quoting=csv.QUOTE_NONNUMERIC).replace("|", ", "),
     "header case": lambda t: as_csv(t.rename(columns=str.upper)),
-    "trailing separators": lambda t: as_csv(t, lineterminator=",\n"),
+    "trailing separators": lambda t: as_csv(t, lineterminator="\n").replace("\n", ",\n"),
     "index column": lambda t: t.to_csv(),
     "repeated column": lambda t: as_csv(pd.concat([t, t[["age", "approved"]]], axis="columns")),
     "NUL padding": lambda t: as_csv(t).replace("North", "North\0"),
