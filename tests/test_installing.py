@@ -31,7 +31,7 @@ def test_the_wheel_runs_a_bare_comparison_from_an_empty_folder():
         check=True,
     )
     cells = {(cell["strategy"], cell["partition"]): cell for cell in json.loads(ended.stdout)["cells"]}
-    assert {strategy for strategy, _ in cells} == {"fedavg", "cgsv", "sync"}
+    assert {strategy for strategy, _ in cells} == {"fedavg", "cgsv", "sync", "assured", "once"}
     assert cells["fedavg", "pow"]["pearson"]["mean"] is None
     assert cells["cgsv", "pow"]["pearson"]["mean"] > 0.5
     assert list(Path("empty").glob("runs/*/report.html"))

@@ -11,6 +11,9 @@ import fedfair
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<script>alert(1)</script>"
+CUT_OFF = """[...document.querySelectorAll('.scroll, .cards, pre')]
+    .filter(box => box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1)
+    .map(box => box.innerText.slice(0, 80))"""
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -34,6 +37,9 @@ def look():
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
                 assert page.evaluate("document.images.length && [...document.images].every(i => i.naturalWidth)")
                 yield page
+                page.set_viewport_size({"width": 700, "height": 1000})  # the printed width of A4
+                page.emulate_media(media="print")
+                assert not page.evaluate(CUT_OFF)
 
         yield pages
 
@@ -47,7 +53,9 @@ def test_three_named_members(look):
     for folder in (comparison.path, comparison.runs[0].path):
         for page in look(folder):
             assert set(page.locator(".card b").all_inner_texts()) == {HOSTILE, "=1+1", "Zürich & Co"}
-            assert page.locator("#findings").bounding_box()["y"] < 200
+            assert page.locator(".decision td:first-child").count() == 3
+            last_row = page.locator(".decision tbody tr").last.bounding_box()
+            assert last_row["y"] + last_row["height"] < 800
             for words in ("pooled every member's data on one machine", "How do my groups fare?", "without you"):
                 assert words in page.inner_text("body")
 
@@ -55,7 +63,8 @@ def test_three_named_members(look):
 def test_two_hundred_members(look):
     for page in look(fedfair.run(strategy="assured", clients=200, model="logistic", rounds=2).path):
         assert page.locator(".card").count() == 200
-        assert page.evaluate("document.documentElement.scrollHeight") < 8_000
+        assert page.locator(".decision tbody tr").count() == 200
+        assert page.evaluate("document.documentElement.scrollHeight") < 10_000
 
 
 def test_an_acquisition(look):
