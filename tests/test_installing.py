@@ -30,9 +30,9 @@ def test_the_wheel_runs_a_bare_comparison_from_an_empty_folder():
         capture_output=True,
         check=True,
     )
-    cells = {(cell["strategy"], cell["partition"]): cell for cell in json.loads(ended.stdout)["cells"]}
-    assert {strategy for strategy, _ in cells} == {"fedavg", "cgsv", "sync", "assured", "once"}
-    assert cells["fedavg", "pow"]["pearson"]["mean"] is None
-    assert cells["cgsv", "pow"]["pearson"]["mean"] > 0.5
+    cells = {cell["strategy"]: cell for cell in json.loads(ended.stdout)["cells"]}
+    assert set(cells) == {"fedavg", "cgsv", "sync", "assured", "once"}
+    assert cells["fedavg"]["pearson"]["mean"] is None
+    assert cells["once"]["pearson"]["mean"] > 0.9
     assert list(Path("empty").glob("runs/*/report.html"))
     assert len(list(Path("installed").glob("fedfair/experiments/*.toml"))) == 4

@@ -138,6 +138,12 @@ class Trials:
         return bool(self.losses)
 
     @property
+    def safety(self) -> tuple[int, int]:
+        """Minus how many members have a clear loss or the risk of a large one; and minus how many have the former."""
+        losers, at_risk = ({c for rows in own.values() for c in rows["client"]} for own in (self.losses, self.risks))
+        return -len(losers | at_risk), -len(losers)
+
+    @property
     def can_show_fairness(self) -> bool:
         """Whether members differ enough alone for a correlation with that to mean something."""
         members = self.members
@@ -146,9 +152,9 @@ class Trials:
         return bool(members["standalone"].std() > _NOISE * members["gain_error"].mean())
 
     def outscores(self, other: Trials) -> bool:
-        """Whether it is better than `other` for every member, on the shared rows."""
+        """Whether it is better than `other` for every member on the shared rows, and harms no more of them."""
         leads = self.members["score"] - other.members["score"]
-        return bool((leads >= 0).all() and (leads > 0).any())
+        return bool((leads >= 0).all() and (leads > 0).any()) and self.safety >= other.safety
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -218,10 +224,9 @@ def featured(strategies: Sequence[Trials]) -> Trials:
     and then comes first, so that luck does not choose.
     """
 
-    def merit(trials: Trials) -> tuple[int, int, int]:
+    def merit(trials: Trials) -> tuple[int, ...]:
         pearson = trials.figures["pearson"].fillna(0).mean() if trials.can_show_fairness else 0
-        harmed = {client for losers in [*trials.losses.values(), *trials.risks.values()] for client in losers["client"]}
-        return -len(harmed), trials.count(BETTER), sum(pearson >= least for least, _ in FAIRNESS_WORDS)
+        return *trials.safety, trials.count(BETTER), sum(pearson >= least for least, _ in FAIRNESS_WORDS)
 
     choices = [trials for trials in offers(strategies) if trials.has_learned] or offers(strategies)
     choices = [trials for trials in choices if not any(other.outscores(trials) for other in choices)]

@@ -123,11 +123,6 @@ def _choice(best: Trials, learners: Sequence[Trials]) -> str:
     safe = [trials for trials in learners if not trials.losses and not trials.risks]
     if not safe:
         return "No strategy can be recommended to every member."
-    if best.losses or best.risks:
-        return (
-            f"No strategy can be recommended to every member: {safe[0].name} spares them all a loss, but another is "
-            "better for them all on the shared held-out data."
-        )
     if len(safe) == 1 == sum(not trials.harms for trials in learners):
         return f"Only {best.name} leaves no member clearly worse off than alone."
     return f"No member is clearly worse off than alone under {_listed([trials.name for trials in safe], 20, 'or')}."

@@ -53,6 +53,15 @@ def test_switzerland_is_told_of_its_loss_whatever_the_seed(real_data):
         assert set(result.verdicts.query("verdict == 'worse off'").client) == {"switzerland"}
 
 
+@pytest.mark.slow
+def test_a_strategy_that_spares_everyone_is_recommended_over_a_more_accurate_one_that_harms(real_data):
+    names = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num"
+    job = {"dataset": real_data("heart") / "heart/raw", "label": "num", "favourable": "<1", "names": names}
+    result = fedfair.compare(**job, strategy="fedavg,once")
+    assert result.findings[0] == "Only once leaves no member clearly worse off than alone."
+    assert "Recommended: once" in text_of(result)
+
+
 def test_small_sites_are_scored_on_every_row_once():
     run = fedfair.run(**sites({"a": 203, "b": 41}), leave="a")
     assert run.clients.own_rows.tolist() == [203, 41]
