@@ -141,7 +141,7 @@ def main(
     rounds: int = 4,
     repeats: int = 2,
     device: str = "cpu",
-    blazefl: Annotated[str, typer.Option(help="A Python of 3.13 or later that has blazefl, tqdm and fedfair.")] = "",
+    blazefl: Annotated[str, typer.Option(help="A Python that has blazefl and this package; best free-threaded.")] = "",
 ) -> None:
     """Time the parts mnist, cifar, logistic, mlp, uneven, rules and exact; by default all."""
     terms = Terms(rounds, repeats, device, blazefl)

@@ -28,7 +28,8 @@ fedfair.cli.main()
 """
 _RUN = "run --dataset {data}/rows{n}.npz --model mlp --clients {n}0 --rounds 5 --no-standalone --eval-every 0"
 _TABLE = "--label approved --sensitive sex --privileged male"
-_STRATEGIES = "fedavg cgsv sync assured qffl cffl eci dw rr eu gog iafl shapfed central fedprox krum"
+_STRATEGIES = "fedavg cgsv sync assured once qffl cffl eci dw rr eu gog iafl shapfed central fedprox krum"
+_STRATEGIES += " fedrac fedsac fedakd aequa fedce"
 FEATURES = {
     **{name: f"{_RUN} --strategy {name}" for name in _STRATEGIES.split()},
     **{f"valuation {name}": f"{_RUN} --set cgsv.valuation={name}" for name in ("auto", "pasf", "accuracy")},
@@ -38,6 +39,9 @@ FEATURES = {
         for name in ("inf-acq", "one-shot", "deepdiver")
     },
     **{f"acquire from {kind}": f"acquire {{data}}/loans{{n}}.{kind} {_TABLE}" for kind in ("xlsx", "parquet")},
+    "a table": "run --dataset {data}/loans{n}.csv --label approved",
+    "a private table": "run --dataset {data}/loans{n}.csv --label approved --strategy once --epsilon 3",
+    "value": "value --dataset {data}/loans{n}.csv --label approved --partition column:site",
     "inf-acq client": f"run --dataset {{data}}/loans{{n}}.csv {_TABLE} --client inf-acq --rounds 8 --no-standalone",
     "cartpole": "run --dataset cartpole --rounds 2 --set rl.steps={n}00 --no-standalone --eval-every 0",
     "text": "run --dataset mr --examples {words} --rounds 2 --no-standalone --eval-every 0",

@@ -39,18 +39,8 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             for number in range(_PARTIES):
                 party(kind, rows, number).round(5).to_csv(Path(scratch, f"{number}.csv"), index=False)
-            command = [
-                sys.executable,
-                "-m",
-                "fedfair",
-                "share",
-                kind,
-                scratch,
-                *flags.split(),
-                "--out",
-                f"{scratch}/out",
-            ]
-            began, process = perf_counter(), subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            job = ["-m", "fedfair", "share", kind, scratch, *flags.split(), "--out", f"{scratch}/out"]
+            began, process = perf_counter(), subprocess.Popen([sys.executable, *job], stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             print(f"{kind}: {perf_counter() - began:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB, exit {status}", flush=True)
 
