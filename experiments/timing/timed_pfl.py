@@ -1,5 +1,6 @@
 """A peer: pfl's FederatedAveraging on its simulated back end, in one process, with all data in memory."""
 
+import asyncio
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -21,6 +22,7 @@ from .workloads import WORKLOADS, report, shard
 
 
 def main(workload: str, rounds: int, shards: Path) -> None:
+    asyncio.set_event_loop(asyncio.new_event_loop())  # pfl counts on Python before 3.14 to make one
     _, make, settings = WORKLOADS[workload]
     clients, ends = range(settings["clients"]), []
     network: Any = make()
