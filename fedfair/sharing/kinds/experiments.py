@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from fedfair.data.tables.spelling import find_column
 from fedfair.data.tables.values import Finder, read_values
@@ -96,6 +97,11 @@ def schedule(
 
 
 def share(data: Data, settings: ShareSettings) -> Shared:
+    with threadpool_limits(1):  # on these small matrices, NumPy's threads and SciPy's hinder each other
+        return _planned(data, settings)
+
+
+def _planned(data: Data, settings: ShareSettings) -> Shared:
     points = read_points(data, settings, [name for name in (settings.label, settings.targets) if name])
     check_parties(count := len(points.names), MOST_PARTIES)
     rng, rounds, noise = draws(settings, "experiments"), settings.rounds, (settings.noise or 0.1) ** 2
