@@ -20,6 +20,8 @@ from fedfair.storage.files import writing
 
 Settings = Mapping[str, Any]
 _LONGEST_PAUSE = 1.0
+_LEAST_PATIENCE = 100.0
+"""Seconds. Flower lets a killed node return after 60."""
 
 
 def site_secret(folder: Path) -> bytes:
@@ -64,14 +66,19 @@ class PatientGrid:
     def __init__(self, grid: Any) -> None:
         self._grid = grid
         self.get_node_ids = grid.get_node_ids
+        self._patience = _LEAST_PATIENCE
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float) -> list[Message]:
         deadline, unsent, replies = monotonic() + timeout, list(messages), []
-        pause = 0.005
+        pause, began = 0.005, monotonic()
         waiting: dict[str, Message] = {}
         while (unsent or waiting) and monotonic() < deadline:
             online = set(self.get_node_ids())
-            unsent += [waiting.pop(key) for key, own in list(waiting.items()) if own.metadata.dst_node_id not in online]
+            # A node can also go and return between two looks. So silence counts too, with ever more patience.
+            if is_overdue := monotonic() > began + self._patience:
+                self._patience, began = 4 * self._patience, monotonic()
+            lost = [key for key, own in waiting.items() if is_overdue or own.metadata.dst_node_id not in online]
+            unsent += map(waiting.pop, lost)
             for message in [each for each in unsent if each.metadata.dst_node_id in online]:
                 to = message.metadata
                 again = Message(message.content, to.dst_node_id, to.message_type, ttl=to.ttl, group_id=to.group_id)
