@@ -33,6 +33,7 @@ def test_the_wheel_runs_a_bare_comparison_from_an_empty_folder():
     cells = {cell["strategy"]: cell for cell in json.loads(ended.stdout)["cells"]}
     assert set(cells) == {"fedavg", "cgsv", "sync", "assured", "once"}
     assert cells["fedavg"]["pearson"]["mean"] is None
+    assert cells["cgsv"]["pearson"]["mean"] > 0.5
     assert cells["once"]["pearson"]["mean"] > 0.9
     assert list(Path("empty").glob("runs/*/report.html"))
     assert len(list(Path("installed").glob("fedfair/experiments/*.toml"))) == 4

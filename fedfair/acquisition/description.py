@@ -27,10 +27,10 @@ def describe(pool: pd.DataFrame, kinds: Ints, names: Sequence[str], chosen: Ints
         alike = kinds == code
         traits = _traits(pool[alike], is_chosen[alike])
         sentences.append(
-            f"{counted(int(counts[code]), 'row')} ({counts[code] / len(chosen):.0%}) where {names[code]}."
+            f"{counted(counts[code], 'row')} ({counts[code] / len(chosen):.0%}) where {names[code]}."
             + (f" What sets them apart from all such rows: {'; '.join(traits)}." if traits else "")
         )
-    if rest := len(chosen) - int(counts[commonest].sum()):
+    if rest := len(chosen) - counts[commonest].sum():
         sentences.append(f"{counted(rest, 'row')} of other kinds.")
     return sentences
 

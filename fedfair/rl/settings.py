@@ -1,12 +1,11 @@
 """The settings of reinforcement learning: the section [rl]."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from fedfair.config.base import Settings
 
-Value = TypeVar("Value")
 Chance = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 

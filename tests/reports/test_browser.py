@@ -53,6 +53,7 @@ def test_three_named_members(look):
     for folder in (comparison.path, comparison.runs[0].path):
         for page in look(folder):
             assert set(page.locator(".card b").all_inner_texts()) == {HOSTILE, "=1+1", "Zürich & Co"}
+            assert page.locator("#findings").bounding_box()["y"] < 200
             assert page.locator(".decision td:first-child").count() == 3
             last_row = page.locator(".decision tbody tr").last.bounding_box()
             assert last_row["y"] + last_row["height"] < 800

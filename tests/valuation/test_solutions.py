@@ -52,8 +52,8 @@ def test_the_only_holder_of_a_left_glove_gets_the_whole_core():
     np.testing.assert_allclose(solve_game(gloves, "least-core").values, [1, 0, 0], atol=1e-5)
 
 
-@pytest.mark.parametrize("solution", ["shapley", "banzhaf"])
-def test_sampled_values_lie_within_their_errors(solution):
+@pytest.mark.parametrize(("solution", "agreement"), [("shapley", 0.99), ("banzhaf", 0.98)])
+def test_sampled_values_lie_within_their_errors(solution, agreement):
     sizes = np.random.default_rng(0).random(13) ** 2
 
     def game():
@@ -63,4 +63,4 @@ def test_sampled_values_lie_within_their_errors(solution):
     samples = [solve_game(game(), solution, budget=600, seed=seed) for seed in range(20)]
     misses = np.array([(sample.values - exact) / sample.errors for sample in samples])
     assert 0.9 < np.mean(np.abs(misses) < 1.96) < 1
-    assert min(np.corrcoef(sample.values, exact)[0, 1] for sample in samples) > 0.98
+    assert min(np.corrcoef(sample.values, exact)[0, 1] for sample in samples) > agreement
