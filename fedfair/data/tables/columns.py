@@ -154,7 +154,8 @@ def apparent_kind(sample: Source, name: str, missing: Collection[str]) -> Column
     if pd.api.types.is_datetime64_any_dtype(cells):
         return "date"
     named_id = _ID_NAME.search(words_of(name))
-    if not (named_id or _CODE_NAME.search(words_of(name)) or _is_zero_padded(cells)):
+    has_figures = any(not isinstance(cell, str) or any(map(str.isnumeric, cell)) for cell in cells.unique())
+    if has_figures and not (named_id or _CODE_NAME.search(words_of(name)) or _is_zero_padded(cells)):
         if _mostly_read(read_numbers(sample, name, missing, strict=False)):
             return "number"
         if _mostly_read(read_dates(sample, name, missing, None, strict=False)):

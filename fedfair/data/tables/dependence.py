@@ -9,9 +9,10 @@ import pandas as pd
 
 from fedfair.config.table import TableSettings
 from fedfair.data.dataset import Dependence, Labels
-from fedfair.data.tables.columns import Column, apparent_kind, missing_markers, read_categories, read_measures
+from fedfair.data.tables.columns import Column, apparent_kind, missing_markers, read_measures
 from fedfair.data.tables.source import Source
-from fedfair.data.tables.spelling import find_column, words_of
+from fedfair.data.tables.spelling import find_column, value_key, words_of
+from fedfair.data.tables.values import recode
 from fedfair.errors import InputError
 from fedfair.vectors import Floats, Ints
 
@@ -32,7 +33,7 @@ def read_dependence(
             if not _orders(times[name]):
                 raise InputError(f"{name} cannot order the rows: it needs {_FEWEST_DAYS} or more dates or numbers.")
         elif way == "group":
-            people[name] = read_categories(rows, name, settings).codes
+            people[name] = _ids(rows.frame[name], settings)
         elif kind == "date" and not _BIRTH.search(words_of(name)):
             with suppress(InputError):  # dates that were dropped may be unreadable
                 days = kept[name].cells.to_numpy() if name in kept else read_measures(rows, name, kind, settings).values
@@ -42,14 +43,22 @@ def read_dependence(
             # Each file may number its rows from 1, so a number must repeat within one.
             within = [cells] if kind or not str(cells.iloc[0]).isdigit() else [c for _, c in rows.by_origin(name)]
             if not all(each.is_unique for each in within):
-                codes = (values := read_categories(rows, name, settings)).codes
-                people |= {name: codes} if 1 < values.counts.max() <= len(codes) * 2 / _FEWEST_PEOPLE else {}
+                codes = _ids(cells, settings)
+                most = np.bincount(codes[codes >= 0], minlength=1).max()
+                people |= {name: codes} if 1 < most <= len(codes) * 2 / _FEWEST_PEOPLE else {}
     person, time = min(people, key=lambda name: people[name].max(), default=None), next(iter(times), None)
     words = f"the latest by {time}" if time else "drawn at random"
     if person is None:
         return Dependence(None, times.get(time or ""), words)
     apart: Ints = np.where(people[person] < 0, -1 - np.arange(len(labels)), people[person])
     return Dependence(pd.factorize(apart)[0], times.get(time or ""), f"{words}, with all rows of a {person} together")
+
+
+def _ids(cells: pd.Series, settings: TableSettings) -> Ints:
+    """Each row's code, or -1. Unlike categories, ids need no names or order, which for so many take long."""
+    codes, distinct = pd.factorize(cells)
+    keys = pd.Series(map(value_key, distinct.tolist()), dtype=object)
+    return recode(codes, pd.factorize(keys.mask(keys.isin(missing_markers(settings))))[0].tolist())
 
 
 def _orders(times: Floats) -> bool:

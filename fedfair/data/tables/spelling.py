@@ -22,7 +22,9 @@ _DECIMAL_COMMA = re.compile(r"^([+-]?\d+),(\d\d?)$")
 
 def tidy(cell: object) -> str:
     """`cell` as it is shown: plain characters, single spaces, and 12 for 12.0."""
-    text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", str(cell))).split())
+    if (text := str(cell)).isascii() and text.isalnum():  # as most of a million ids are
+        return text
+    text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split())
     return _WHOLE.sub(r"\1", _QUOTED.sub(r"\1", text).strip())
 
 
