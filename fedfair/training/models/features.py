@@ -1,6 +1,7 @@
 """Fixed feature maps for the summary game, made of stock layers before any member's rows are seen."""
 
 from copy import deepcopy
+from itertools import chain
 from math import isqrt, prod
 from typing import Any
 
@@ -184,4 +185,9 @@ def features_of(network: nn.Module, x: Inputs) -> Floats:
     batches: list[Tensor] = list(torch.split(torch.tensor(x, device=device), size))
     if x.ndim == 4:
         batches = [batch.contiguous(memory_format=torch.channels_last) for batch in batches]
-    return torch.cat([network(batch) for batch in batches]).float().cpu().numpy()
+    # Each part is copied and dropped at once. Small ones that stayed would pin the large blocks freed between them.
+    first = network(batches[0])
+    features = torch.empty(len(x), *first.shape[1:], device=device)
+    for rows, part in zip(torch.split(features, size), chain([first], map(network, batches[1:])), strict=True):
+        rows.copy_(part)
+    return features.cpu().numpy()
