@@ -163,7 +163,7 @@ class RunConfig(TableSettings):
     workers: PositiveInt | Literal["auto"] = "auto"
     """The threads that train and score; by default one a core. Results do not depend on it."""
     device: str = "auto"
-    """cpu, cuda or cuda:N; by default cuda when there is one."""
+    """cpu, cuda, cuda:N or mps; by default cuda when there is one. mps has one worker."""
     stream: Stream = Stream()
     noise: Noise = Noise()
     drift: Drift = Drift()

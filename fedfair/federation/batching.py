@@ -7,9 +7,9 @@ from fedfair.federation.client import Client, Site
 from fedfair.training.fast.batched import Turn, fit_together
 from fedfair.vectors import Vector
 
-_FEWEST = {"cpu": 16, "cuda": 2}
+_FEWEST = {"cpu": 16, "gpu": 2}
 """With fewer clients at each step, one at a time is as quick."""
-_MOST_VALUES = {"cpu": 2**21, "cuda": 2**27}
+_MOST_VALUES = {"cpu": 2**21, "gpu": 2**27}
 """A batch's weights and inputs should stay in the cache, or on the device."""
 
 
@@ -18,7 +18,7 @@ def batches(sites: Sequence[Site]) -> list[list[int]]:
     if not sites or not sites[0].config.batch_clients:
         return []
     trainer, config = sites[0].trainer, sites[0].config
-    fewest = _FEWEST[trainer.device.type]
+    fewest = _FEWEST[device := "cpu" if trainer.device.type == "cpu" else "gpu"]
     sizes = {place: len(site.shard.data) for place, site in enumerate(sites) if site.kind is Client and not site.budget}
     if len(sizes) < fewest or not trainer.can_batch:
         return []
@@ -27,11 +27,11 @@ def batches(sites: Sequence[Site]) -> list[list[int]]:
     while places and sizes[places[-1]] * fewest > 2 * total:
         total -= sizes[places.pop()]
     values = len(trainer.initial) + config.batch_size * sites[0].shard.data.x[:1].size
-    if trainer.device.type == "cuda":  # there the bound is on memory, not on the cache
+    if device == "gpu":  # there the bound is on memory, not on the cache
         values += config.batch_size * trainer.activations
-        if fewest * values > _MOST_VALUES["cuda"]:
+        if fewest * values > _MOST_VALUES["gpu"]:
             return []
-    most = max(fewest, _MOST_VALUES[trainer.device.type] // values)
+    most = max(fewest, _MOST_VALUES[device] // values)
     count = -(-len(places) // most) if len(places) >= fewest else 0
     return [places[len(places) * k // count : len(places) * (k + 1) // count] for k in reversed(range(count))]
 

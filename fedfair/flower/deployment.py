@@ -32,7 +32,7 @@ from fedfair.simulation.setup import Setup, sites_of, trainer_for
 from fedfair.storage.claims import claimed
 from fedfair.storage.files import check_unused
 from fedfair.storage.results import is_finished
-from fedfair.training.machine import Workers, choose_device, use_one_thread, worker_threads
+from fedfair.training.machine import Workers, on_this_machine, use_one_thread, worker_threads
 from fedfair.training.tasks import task_class
 from fedfair.training.trainer import Trainer
 
@@ -55,7 +55,7 @@ class ExportedJob:
     def __init__(self, folder: Path) -> None:
         job = RunConfig.from_toml(read_toml(folder / "job.toml"))
         config = relocated(job, partial(plugins.anchored, folder=folder))
-        self._config = config.model_copy(update={"device": choose_device(config.device)})
+        self._config = on_this_machine(config)
         self._layout = json.loads((folder / "layout.json").read_text(encoding="utf-8"))
         fields = self._layout["schema"]
         self._schema = Schema(

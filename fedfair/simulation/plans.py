@@ -28,7 +28,7 @@ from fedfair.simulation.components import (
 )
 from fedfair.simulation.variations import Variations
 from fedfair.storage.claims import WHERE_TO_RUN
-from fedfair.training.machine import choose_device
+from fedfair.training.machine import on_this_machine
 from fedfair.training.models.forms import form_for
 from fedfair.training.tasks import task_class
 
@@ -89,7 +89,7 @@ def _plans(
 ) -> list[Plan]:
     base = RunConfig.from_toml(given)  # the only time that they are parsed
     check_sections(base, varied.strategy, varied.client, varied.partition or [base.partition])
-    base = base.model_copy(update={"device": choose_device(base.device)})
+    base = on_this_machine(base)
     if any(client_class(spec).needs_pool for spec in [*varied.client, *base.mix]):
         # For every kind of client, so that all start from the same rows.
         base = base.with_defaults({"pool_share": _POOL_SHARE})

@@ -18,6 +18,7 @@ import psutil
 import torch
 from threadpoolctl import threadpool_limits
 
+from fedfair.config.run import RunConfig
 from fedfair.errors import InputError
 
 _GRACE_SECONDS = 5
@@ -62,17 +63,27 @@ class Workers(Executor):
             del job  # or an idle thread would keep a round's arrays alive
 
 
-def choose_device(wanted: str) -> str:
-    """The device that the `device` setting means here."""
-    gpus = [] if wanted == "cpu" else [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+def on_this_machine(config: RunConfig) -> RunConfig:
+    """`config`, with the device that it means here. Torch cannot be relied on to share Apple's GPU among threads."""
+    device = _chosen(config.device)
+    return config.model_copy(update={"device": device} | ({"workers": 1} if device == "mps" else {}))
+
+
+def _chosen(wanted: str) -> str:
     # Only a GPU that may be chosen is tried, as the trial takes some of its memory.
-    present = [name for name in ["cuda", *gpus] if gpus and (name != wanted.replace("auto", "cuda") or _works(name))]
+    gpus = [] if wanted == "cpu" else _gpus()
+    present = [name for name in gpus if name != wanted.replace("auto", "cuda") or _works(name)]
     if wanted == "auto":
         return "cuda" if "cuda" in present else "cpu"
     if wanted not in [*present, "cpu"]:
         choice = ", ".join([*present, "cpu"])
         raise InputError(f"This machine has no working device {wanted!r}. Give --device one of: {choice}.")
     return wanted
+
+
+def _gpus() -> list[str]:
+    numbered = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["cuda", *numbered] if numbered else ["mps"] * torch.mps.device_count()
 
 
 def _works(device: str) -> bool:

@@ -217,7 +217,7 @@ class Trainer:
         if not (self._draws or self._intercepted):
             yield
             return
-        with _GLOBAL_GENERATOR, torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+        with _GLOBAL_GENERATOR, torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
             torch.manual_seed(int(rng.integers(2**63)))
             yield
 

@@ -1,6 +1,9 @@
 """What a run asks of the machine, and leaves as it was. A GPU is only pretended."""
 
 import ctypes
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +12,7 @@ from torch import nn
 
 import fedfair
 from fedfair.config.run import RunConfig
+from fedfair.training import machine
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.trainer import Trainer
 
@@ -45,6 +49,30 @@ def test_a_gpu_that_is_listed_but_does_not_work_is_passed_over_and_a_run_may_res
     config = run.path / "config.toml"
     config.write_text(config.read_text().replace('"cpu"', '"cuda"'))
     assert fedfair.run(out=run.path, resume=True, device="cpu").summary == run.summary
+
+
+def test_apples_gpu_is_used_only_if_asked_for_and_by_one_thread(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
+    monkeypatch.setattr(machine, "_works", lambda device: True)
+    chosen = [machine.on_this_machine(RunConfig(device=device, workers=4)) for device in ("auto", "mps")]
+    assert [(each.device, each.workers) for each in chosen] == [("cpu", 4), ("mps", 1)]
+    with pytest.raises(fedfair.InputError, match="one of: mps, cpu"):
+        machine.on_this_machine(RunConfig(device="cuda"))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="test_gpu.py runs on the real GPU")
+def test_the_gpus_tests_pass_on_a_pretended_one():
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "pretended_gpu", "test_gpu.py"]
+    ran = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout
+    assert "skipped" not in ran.stdout
+
+
+def test_a_run_does_not_load_torchs_compiler():
+    code = f"import sys, fedfair; fedfair.run(**{JOB}); print({{'sympy', 'torch._dynamo'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_torchs_precision_switch_is_no_obstacle_and_is_kept():

@@ -19,7 +19,7 @@ class FusedDigits(nn.Sequential):
     """Stock layers that open with pad, 3×3 convolution, 2×2 pooling, tanh and an unpadded convolution."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cuda or input.requires_grad:
+        if not input.is_cpu or input.requires_grad:
             return super().forward(input)  # type: ignore[no-any-return, no-untyped-call]
         layers: list[Any] = list(self)
         pad, first, _, _, second = layers[:_BLOCK]

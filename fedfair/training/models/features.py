@@ -25,9 +25,9 @@ _IMAGES_IN_CACHE = 8
 
 
 def _blank(kind: Any, *sizes: int) -> Any:
-    """A layer made without drawing from torch's generator. `skip_init` would take half a second to import SymPy."""
-    layer = kind(*sizes, device="meta")
-    layer.weight, layer.bias = (nn.Parameter(torch.empty(each.shape)) for each in (layer.weight, layer.bias))
+    """A layer made without drawing from torch's generator. The meta device would take half a second to load SymPy."""
+    layer = type(kind.__name__, (kind,), {"reset_parameters": lambda _: None})(*sizes)
+    layer.__class__ = kind
     return layer
 
 
