@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from fedfair.storage.files import write_text
 
@@ -45,8 +46,9 @@ def draw_into(stream: IO[bytes], draw: Callable[[Axes], object], kind: str) -> N
     with matplotlib.rc_context(_STYLE | {"font.family": _fonts()}), catch_warnings():
         if kind == "svg":  # the browser finds its own glyphs
             filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        canvas = Figure(figsize=(5.2, 3.6), layout="constrained")
+        canvas = Figure(figsize=(5.2, 3.6))
         draw(canvas.add_subplot())
+        ConstrainedLayoutEngine().execute(canvas)  # a figure that has an engine of its own is drawn twice
         canvas.savefig(stream, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
 
 

@@ -85,7 +85,7 @@ def discriminant(summary: Summary, penalty: float, priors: Floats | None = None)
 def _solved(scatter: Floats, penalty: float, right: Floats) -> Floats:
     scatter[np.diag_indices(len(scatter))] += penalty
     solve: Any = get_lapack_funcs("posv", [scatter])
-    _, solution, failed = solve(scatter.T, right)
+    _, solution, failed = solve(scatter.T, right, lower=True)  # OpenBLAS is quicker with this half
     return _solved(scatter, 10 * penalty, right) if failed else np.asarray(solution)  # rounding left it indefinite
 
 
