@@ -18,7 +18,7 @@ from fedfair.storage.runs import model_file
 
 MOST_DRAWN = 16
 _ADVICE = {BETTER: "Join", WORSE: "Do not join", UNCLEAR: "Too close to call", NO_VERDICT: "No verdict"}
-_BARS = {SHARED: ("#2b6cb0", "everyone's rows"), OWN: ("#9cc3e6", "own rows")}
+_BARS = {SHARED: (0.85, "everyone's rows"), OWN: (0.4, "own rows")}
 
 
 class Advice(NamedTuple):
@@ -64,15 +64,18 @@ def gains_by_member(axes: Axes, strategies: Sequence[Trials]) -> None:
     shown = sorted({*order[: MOST_DRAWN // 2], *order[-MOST_DRAWN // 2 :]})
     places, height = np.arange(len(shown)), 0.7 / len(gains)
     rows: list[Any] = best.members.loc[shown].to_dict("records")
+    colour = plots.colour([trials.name for trials in strategies].index(best.name))  # as in every other figure
     for step, gain in enumerate(gains):
         figures = [bounds(*gain_interval(unit, row, gain)) for row in rows]
         mean, low, high = (np.array([each[key] for each in figures]) * unit.scale for key in ("mean", "low", "high"))
-        colour, where = _BARS[gain]
+        opacity, where = _BARS[gain]
         label = plots.short_label(best.name) + f",\n{where}" * (len(gains) > 1)
         own = places + (step - (len(gains) - 1) / 2) * height
-        axes.barh(own, mean, height, color=colour, label=label)
+        axes.barh(own, mean, height, color=colour, alpha=opacity, label=label)
         axes.hlines(own, low, high, color="#1d2330", linewidth=0.8)
-    for index, trials in enumerate([each for each in strategies if each is not best and SHARED in each.members], 1):
+    for index, trials in enumerate(strategies):
+        if trials is best or SHARED not in trials.members:
+            continue
         marks = trials.members.loc[shown, SHARED] * unit.scale
         axes.plot(
             marks, own, plots.marker(index), color=plots.colour(index), ms=5, label=plots.short_label(trials.name)

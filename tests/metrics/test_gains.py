@@ -17,6 +17,7 @@ from fedfair.metrics.gains import paired
 from fedfair.metrics.scores import Evaluation
 from fedfair.metrics.verdicts import Trials, featured
 from fedfair.reports import plots
+from fedfair.reports.decision import gains_by_member
 from fedfair.reports.findings import findings
 from fedfair.simulation.plans import plan_run
 from fedfair.storage.runs import RunRecord
@@ -141,6 +142,17 @@ def test_a_large_loss_that_is_not_clear_keeps_a_strategy_from_being_called_safe(
     risky, safe = cell("risky", [[0.3, 0.3, -0.08]], error=0.05), cell("safe", [[0.1, 0.1, 0.1]], error=0.05)
     assert featured([risky, safe]).name == "safe"
     assert "Under risky, c (-8.0 points) may be worse off" in " ".join(findings([risky, safe]))
+
+
+def test_a_strategy_looks_the_same_in_every_figure():
+    cells = [cell("a", [[0.1, 0.1, -0.1]]), cell("best", [[0.1, 0.1, 0.1]]), cell("c", [[-0.1, 0.1, 0.1]])]
+    gains_by_member(first := Figure().add_subplot(), cells)
+    plots.against_standalone(later := Figure().add_subplot(), cells)
+    marks, usual = (
+        {line.get_label(): (line.get_color(), line.get_marker()) for line in axes.lines} for axes in (first, later)
+    )
+    assert (marks["a"], marks["c"]) == (usual["a"], usual["c"])
+    assert first.patches[0].get_facecolor()[:3] == usual["best"][0][:3]
 
 
 def test_no_figure_draws_a_point_where_fairness_is_undefined():
