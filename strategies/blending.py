@@ -48,6 +48,7 @@ class Blender:
             rises, falls = searching & (scores < targets), searching & (scores >= targets)
             low, below = np.where(rises, middle, low), np.where(rises, scores, below)
             high, above = np.where(falls, middle, high), np.where(falls, scores, above)
-        part = np.divide(targets - below, above - below, out=np.zeros(len(bases)), where=searching)
+        lacking, span, zeros = targets - below, above - below, np.zeros(len(bases))
+        part = np.divide(lacking, span, out=zeros, where=searching)
         shares: Floats = low + part * (high - low)
         return shares

@@ -85,7 +85,8 @@ def appraise(by_label: Floats, labels: Ints, beliefs: Floats) -> Appraisal:
     unknown = labels == UNKNOWN
     kept = np.where(unknown, by_label[:, 1] > by_label[:, 0], labels == 1)
     chances = np.where(unknown, np.where(kept, beliefs, 1 - beliefs), 1.0)
-    return Appraisal(chances * np.where(kept, by_label[:, 1], by_label[:, 0]), kept.astype(float), chances)
+    falls = np.where(kept, by_label[:, 1], by_label[:, 0])
+    return Appraisal(chances * falls, kept.astype(float), chances)
 
 
 def best_first(falls: Floats) -> Ints:

@@ -120,7 +120,8 @@ def _whatever_the_label(problem: Problem, rows: Ints, stop: Stop) -> Purchase:
     labels = problem.pool.labels[rows]
     chances = np.where(labels == UNKNOWN, problem.beliefs[rows], labels)
     by_label = problem.influence(problem.model, _first_aim(problem))[rows]
-    falls = np.where(labels == UNKNOWN, 0, np.where(labels == 1, by_label[:, 1], by_label[:, 0]))
+    if_known = np.where(labels == 1, by_label[:, 1], by_label[:, 0])
+    falls = np.where(labels == UNKNOWN, 0, if_known)
     return Purchase(rows, Appraisal(falls, chances, np.ones(len(rows))), stop)
 
 

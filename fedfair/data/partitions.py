@@ -142,7 +142,8 @@ def apportion(total: int, weights: Floats) -> Ints:
     """Whole numbers that sum to `total`, in proportion to `weights`, by largest remainder."""
     exact = total * weights / weights.sum()
     counts: Ints = exact.astype(np.int64)
-    counts[np.argsort(counts - exact, kind="stable")[: total - counts.sum()]] += 1
+    by_remainder, left = np.argsort(counts - exact, kind="stable"), total - counts.sum()
+    counts[by_remainder[:left]] += 1
     return counts
 
 

@@ -48,9 +48,12 @@ class Replay:
         whole = places >= np.minimum(ages, self._stack - 1)
         starts = rng.choice(places[whole & ~is_last], count)
         lasts = places[is_last]
-        stops = np.minimum(starts + lookahead, lasts[lasts.searchsorted(starts)])
+        ends = lasts[lasts.searchsorted(starts)]
+        stops = np.minimum(starts + lookahead, ends)
         way = starts[:, None] + np.arange(1, lookahead + 1)
-        rewards = entries["reward"][np.minimum(way, stops[:, None])] * (way <= stops[:, None])
+        stop = stops[:, None]
+        reached = np.minimum(way, stop)
+        rewards = entries["reward"][reached] * (way <= stop)
         return Transitions(
             states=self._states(starts),
             actions=entries["action"][starts + 1],
@@ -62,6 +65,7 @@ class Replay:
     def _states(self, places: Ints) -> Inputs:
         """Frames from before an episode's start are blank, as the emulator gives them."""
         entries, back = self.entries, np.arange(self._stack)[::-1]
-        frames: Inputs = entries["frame"][np.maximum(places[:, None] - back, 0)]
+        earlier = np.maximum(places[:, None] - back, 0)
+        frames: Inputs = entries["frame"][earlier]
         frames[back > entries["age"][places, None]] = 0
         return frames

@@ -106,7 +106,8 @@ class Evaluated:
             rows = coalitions @ [len(member) for member in pool.members]
             worths[fold, rows == 0] = self.tally.blank(np.zeros((1, 1), dtype=bool))[fold]
             order = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
-            order = order[np.isnan(worths[fold, order, 0])]
+            is_unknown = np.isnan(worths[fold, order, 0])
+            order = order[is_unknown]
             jobs += [(fold, order[first : first + scorer.at_once]) for first in range(0, len(order), scorer.at_once)]
         found = self.ask(self.scorers, [(fold, coalitions[places]) for fold, places in jobs])
         known = int(np.isfinite(worths[:, :, 0]).sum())

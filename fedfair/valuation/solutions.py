@@ -129,7 +129,9 @@ def _banzhaf(coalitions: Bools, worths: Floats, _is_drawn: Bools) -> Floats:
     weights = np.array([_size_weight(players, size, "banzhaf") for size in range(players + 1)])
     # The square is orthogonal to each player's column. It takes diminishing returns out of the sampling error.
     rows = np.column_stack([coalitions, np.ones(len(sizes)), (sizes - players / 2) ** 2, worths])
-    products = (rows.T * (weights[sizes] / np.bincount(sizes)[sizes])) @ rows
+    of_that_size = np.bincount(sizes)[sizes]
+    shares = weights[sizes] / of_that_size
+    products = (rows.T * shares) @ rows
     return np.linalg.solve(products[:-1, :-1], products[:-1, -1])[:players]
 
 

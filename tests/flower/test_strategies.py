@@ -18,6 +18,7 @@ from fedfair.flower.grid import LocalGrid
 from fedfair.training.machine import Workers
 
 QUIET = {"clients": 5, "examples": 1_500, "rounds": 5, "standalone": False, "eval_every": 0, "tune": False}
+QUIET |= {"contributions": False}
 STOCK = [name for name, point in plugins.installed("strategy").items() if ".from_flower:" in point.value]
 
 

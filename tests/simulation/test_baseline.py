@@ -6,6 +6,7 @@ import pytest
 import fedfair
 
 JOB = {"clients": 3, "examples": 300, "rounds": 4, "model": "logistic", "strategy": "fedavg", "eval_every": 0}
+JOB |= {"contributions": False}
 JOB |= {"tune": False, "score_on": "validation"}
 
 

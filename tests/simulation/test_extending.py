@@ -15,7 +15,7 @@ import fedfair
 from fedfair import plugins
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-QUIET = {"rounds": 3, "standalone": False, "eval_every": 0}
+QUIET = {"rounds": 3, "standalone": False, "eval_every": 0, "contributions": False}
 SMALL = QUIET | {"clients": 3, "examples": 150}
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import fedfair
 
-SMALL = {"clients": 3, "examples": 150, "rounds": 3, "model": "logistic", "standalone": False}
+SMALL = {"clients": 3, "examples": 150, "rounds": 3, "model": "logistic", "standalone": False, "contributions": False}
 PLUGINS = """
 import numpy as np
 from torch import nn

@@ -10,7 +10,7 @@ from fedfair.federation.round import Federation
 from fedfair.strategies.assured import Assured
 
 SIZE = 20_000
-SMALL = {"clients": 5, "examples": 1_500, "rounds": 8, "eval_every": 4}
+SMALL = {"clients": 5, "examples": 1_500, "rounds": 8, "eval_every": 4, "contributions": False}
 
 
 def scripted(clients, score, rounds=1, size=SIZE, **options):

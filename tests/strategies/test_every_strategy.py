@@ -9,7 +9,7 @@ from fedfair import Round, plugins
 
 NAMES = ["assured", "central", "cffl", "cgsv", "dw", "eci", "eu", "fedavg", "gog", "iafl", "qffl", "rr", "shapfed"]
 NAMES += ["sync"]
-QUIET = {"standalone": False, "eval_every": 0}
+QUIET = {"standalone": False, "eval_every": 0, "contributions": False}
 SCORELESS = QUIET | {"tune": False, "score_on": "validation"}
 
 

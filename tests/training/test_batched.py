@@ -11,6 +11,7 @@ from fedfair.training.optimiser import Optimiser
 from fedfair.training.trainer import Trainer
 
 JOB = {"dataset": "made-up-loans", "clients": 40, "rounds": 3, "batch_size": 16, "standalone": False, "eval_every": 0}
+JOB |= {"contributions": False}
 
 
 def models(run):

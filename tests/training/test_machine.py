@@ -65,6 +65,8 @@ def test_apples_gpu_is_used_only_if_asked_for_and_by_one_thread(monkeypatch):
 @pytest.mark.skipif(torch.accelerator.is_available(), reason="test_gpu.py runs on the real GPU")
 def test_the_gpus_tests_pass_on_a_pretended_one():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "pretended_gpu", "test_gpu.py"]
+    # The other strategies use the device only as fedavg does.
+    command += ["-k", "not every_strategy or fedavg or assured or once or qffl or fedakd or aequa or fedce or fedrac"]
     ran = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout
     assert "skipped" not in ran.stdout

@@ -28,7 +28,8 @@ _SPARE_ROWS = 3
 def arm_sums(x: Floats, y: Floats, is_treated: Bools) -> Floats:
     """For the untreated and the treated: the products of (x, y) with itself. x begins with a 1."""
     rows = np.column_stack([x, y]).astype(float)
-    return np.array([rows[own].T @ rows[own] for own in (~is_treated, is_treated)])
+    arms = rows[~is_treated], rows[is_treated]
+    return np.array([arm.T @ arm for arm in arms])
 
 
 def estimates(sums: Floats, error: str = "sound") -> tuple[Floats, Floats]:
