@@ -64,7 +64,7 @@ def gains_by_member(axes: Axes, strategies: Sequence[Trials]) -> None:
     shown = sorted({*order[: MOST_DRAWN // 2], *order[-MOST_DRAWN // 2 :]})
     places, height = np.arange(len(shown)), 0.7 / len(gains)
     rows: list[Any] = best.members.loc[shown].to_dict("records")
-    colour = plots.colour([trials.name for trials in strategies].index(best.name))  # as in every other figure
+    colour = plots.colour(strategies.index(best))  # as in every other figure
     for step, gain in enumerate(gains):
         figures = [bounds(*gain_interval(unit, row, gain)) for row in rows]
         mean, low, high = (np.array([each[key] for each in figures]) * unit.scale for key in ("mean", "low", "high"))

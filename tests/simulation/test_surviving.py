@@ -18,7 +18,6 @@ import fedfair
 from fedfair import plugins
 
 SMALL = {"clients": 4, "examples": 200, "rounds": 5, "model": "logistic", "checkpoint_every": 1e-9, "eval_every": 2}
-SMALL |= {"contributions": False}
 
 
 def stopped(at, out="out", job=fedfair.run, **settings):
