@@ -25,9 +25,6 @@ class ClippedGradients:
 
         warnings.filterwarnings("ignore", "Full backward hook is firing")  # the inputs need no gradient
         network = deepcopy(trainer.original).to(trainer.device).train()
-        for layer in network.modules():
-            if type(layer).__module__.startswith("fedfair.training.fast"):  # these bypass the layers' hooks
-                layer.__class__ = type(layer).__bases__[0]
         self._weights: list[Any] = [weight for weight in network.parameters() if weight.requires_grad]
         self._network = GradSampleModule(network, loss_reduction="sum")
         self._trainer, self._task, self.clip = trainer, task, task.config.dp_sgd.clip

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from fedfair.data.dataset import Examples, Inputs
 from fedfair.training import buffers
 from fedfair.training.fast.layout import Intercepts, adapt, probe
-from fedfair.training.fast.reordering import pooling_first
+from fedfair.training.fast.rewriting import rewritten
 from fedfair.training.optimiser import Optimiser
 from fedfair.vectors import Floats, Vector
 
@@ -73,9 +73,9 @@ class Trainer:
         self.has_statistics = bool(buffers.measured_layers(network))
         self._buffers = list(network.buffers())
         self.example = torch.zeros(2, *shape, dtype=inputs)
-        self._intercepted, self._draws = probe(network, self.example)
         # A trace is taken on the CPU, and would keep that device wherever the network asks for its own.
-        self._forwards = pooling_first(network, self.example) if self.device.type == "cpu" else None
+        self._forwards = rewritten(network, self.example) if self.device.type == "cpu" else None
+        self._intercepted, self._draws = probe(network, self.example, self._forwards)
         # Convolutions on a CPU are quickest while a batch's activations stay in the cache.
         self.convolves = any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in network.modules())
         self._scoring_batch = 64 if len(shape) == 3 and self.convolves and self.device.type == "cpu" else 1024

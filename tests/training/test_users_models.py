@@ -14,7 +14,7 @@ from fedfair.data.dataset import Examples
 from fedfair.data.split import split
 from fedfair.plugins import load
 from fedfair.simulation.plans import plan_run
-from fedfair.training.fast.reordering import pooling_first
+from fedfair.training.fast.rewriting import rewritten
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.trainer import Fitted, Schedule, Trainer
 
@@ -77,7 +77,7 @@ def test_pooling_moves_first_only_where_a_trace_captures_everything():
 
     not_rising = nn.Sequential(nn.Conv2d(2, 2, 3), nn.GELU(), nn.MaxPool2d(2))
     networks = [Plain(0.5), Remembering(), Branching(), not_rising]
-    assert [pooling_first(each, torch.zeros(2, *SHAPE)) is not None for each in networks] == [True, False, False, False]
+    assert [rewritten(each, torch.zeros(2, *SHAPE)) is not None for each in networks] == [True, False, False, False]
 
 
 def test_dropout_drops_whole_channels_from_the_clients_own_generator():

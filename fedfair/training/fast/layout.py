@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import torch
@@ -10,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from fedfair.training.fast.fourier import FourierConv2d
-from fedfair.training.fast.reordering import Forwards
-
+Forwards = dict[bool, Callable[[nn.Module, Tensor], Tensor]]
+"""A network's `forward`, in training and out of it."""
 _CELL_AXES: dict[Any, int] = {functional.dropout: 0, functional.dropout1d: 1, functional.dropout2d: 2}
 """For each kind of dropout, how many last axes are dropped as one."""
 
@@ -41,17 +41,21 @@ def adapt(
     original: nn.Module, device: torch.device, intercepts: Intercepts | None, forwards: Forwards | None
 ) -> nn.Module:
     """A copy of `original` on `device`, whose convolutions keep channels last, and take the quickest way."""
-    network = deepcopy(original).to(device).apply(_quicken)
+    network = deepcopy(original).to(device).apply(_keep_channels_last)
     if forwards is not None:
-        vars(network)["forward"] = lambda x: forwards[network.training](network, x)
+
+        def forward(self: nn.Module, x: Tensor) -> Tensor:
+            return forwards[self.training](self, x)
+
+        vars(network)["forward"] = MethodType(forward, network)  # so that a client's deep copy uses its own weights
     if intercepts is not None:
         vars(network)["forward"] = partial(_intercepted, intercepts, network.forward)
     return network
 
 
-def probe(original: nn.Module, example: Tensor) -> tuple[bool, bool]:
+def probe(original: nn.Module, example: Tensor, forwards: Forwards | None) -> tuple[bool, bool]:
     """Whether training needs `Intercepts`, and whether it draws from torch's shared generator even so."""
-    network = adapt(original, example.device, intercepts := Intercepts(torch.Generator()), None).train()
+    network = adapt(original, example.device, intercepts := Intercepts(torch.Generator()), forwards).train()
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         before = torch.get_rng_state()
         network(example)
@@ -63,8 +67,6 @@ def _intercepted(intercepts: Intercepts, forward: Callable[..., Any], *args: Any
         return forward(*args, **kwargs)
 
 
-def _quicken(layer: nn.Module) -> None:
+def _keep_channels_last(layer: nn.Module) -> None:
     if isinstance(layer, nn.Conv2d):
         layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-    if FourierConv2d.suits(layer):
-        layer.__class__ = FourierConv2d

@@ -12,7 +12,6 @@ from torch import nn
 
 from fedfair.config.recipes import DataKind
 from fedfair.errors import InputError
-from fedfair.training.fast.fused import FusedDigits
 from fedfair.training.models.text import TextCNN
 
 _SMALLEST_SIDE = 16
@@ -48,7 +47,7 @@ def logistic(shape: tuple[int, ...], classes: int) -> nn.Module:
 
 
 def _mnist_cnn(classes: int) -> nn.Module:
-    return FusedDigits(
+    return nn.Sequential(
         # The paper pads to 32×32, but its last two rows and columns feed only outputs that pooling drops.
         nn.ZeroPad2d((2, 0, 2, 0)),
         nn.Conv2d(1, 64, 3),
