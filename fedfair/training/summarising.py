@@ -85,7 +85,7 @@ class FeatureSpace:
         """`summary` with each image's mirror image too, where that is as true. It costs a member nothing."""
         if (order := self._mirror) is None:
             return summary
-        return Summary(summary.gram + summary.gram[order][:, order], summary.moments + summary.moments[order])
+        return Summary(summary.gram + summary.gram[np.ix_(order, order)], summary.moments + summary.moments[order])
 
     @cached_property
     def _mirror(self) -> Ints | None:

@@ -13,6 +13,7 @@ from torch.nn import functional
 from fedfair.training.fast import convolution_loops, pooled_convolution, vector_code
 from fedfair.training.fast.pooled_convolution import convolve_and_pool
 from fedfair.training.models.building import build
+from fedfair.training.models.features import features_of, patch_filters
 from fedfair.training.optimiser import Optimiser
 from fedfair.training.trainer import Trainer
 
@@ -189,3 +190,13 @@ def test_a_client_may_slice_copy_and_hook_the_network():
     copy[1].register_forward_hook(lambda _, __, output: seen.append(output.shape))
     torch.testing.assert_close(copy(x), before)
     assert seen == [(2, 64, 28, 28)]
+
+
+@pytest.mark.parametrize("shape", [(3, 12, 12), (1, 13, 12)])
+def test_patch_features_are_those_of_their_stock_layers_and_a_hook_still_counts(shape):
+    images = np.random.default_rng(0).standard_normal((20, *shape), np.float32)
+    network = patch_filters(images, 180, np.random.default_rng(0))
+    expected = network(torch.tensor(images)).detach()
+    np.testing.assert_allclose(features_of(network, images), expected, atol=1e-5)
+    network.register_forward_hook(lambda _, __, features: -features)
+    np.testing.assert_allclose(features_of(network, images), -expected, atol=1e-5)

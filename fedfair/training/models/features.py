@@ -3,7 +3,7 @@
 from copy import deepcopy
 from itertools import chain
 from math import isqrt, prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from fedfair.config.run import RunConfig
 from fedfair.data.dataset import FIRST_WORD, Inputs, Schema
 from fedfair.errors import InputError, described
 from fedfair.randomness import generator
+from fedfair.training.fast.pooled_convolution import convolve_and_pool, has_hooks
 from fedfair.training.models.text import bag_of_words
 from fedfair.vectors import Floats, Ints, Vector
 
@@ -21,7 +22,7 @@ _GREY, _COLOUR = (7, 0.1, 4), (5, 0.01, 3)
 """A patch's side, the smoothing of its whitening, and the side of the grid. Chosen on validation rows."""
 _MOST_VALUES = 10**8
 """In all members' summaries together."""
-_IMAGES_IN_CACHE = 8
+_IMAGES_IN_CACHE = 16
 
 
 def _blank(kind: Any, *sizes: int) -> Any:
@@ -60,7 +61,8 @@ def patch_filters(sample: Inputs, width: int, rng: np.random.Generator) -> nn.Mo
     layer = _blank(nn.Conv2d, sample.shape[1], len(filters), side)
     layer.weight.copy_(filters)
     layer.bias.fill_(-0.5)
-    network = nn.Sequential(layer, nn.MaxPool2d(2, ceil_mode=True), nn.ReLU(), nn.AdaptiveAvgPool2d(grid), nn.Flatten())
+    pool = nn.MaxPool2d(2, ceil_mode=any((length - side + 1) % 2 for length in sample.shape[2:]))
+    network = nn.Sequential(layer, pool, nn.ReLU(), nn.AdaptiveAvgPool2d(grid), nn.Flatten())
     # At this scale, Softsign evens out the responses much as a square root would.
     scale = 2 * network(images[:32]).mean().clamp(min=1e-6)
     layer.weight /= scale
@@ -186,8 +188,20 @@ def features_of(network: nn.Module, x: Inputs) -> Floats:
     if x.ndim == 4:
         batches = [batch.contiguous(memory_format=torch.channels_last) for batch in batches]
     # Each part is copied and dropped at once. Small ones that stayed would pin the large blocks freed between them.
-    first = network(batches[0])
+    first = _applied(network, batches[0])
+    others = (_applied(network, batch) for batch in batches[1:])
     features = torch.empty(len(x), *first.shape[1:], device=device)
-    for rows, part in zip(torch.split(features, size), chain([first], map(network, batches[1:])), strict=True):
+    for rows, part in zip(torch.split(features, size), chain([first], others), strict=True):
         rows.copy_(part)
     return features.cpu().numpy()
+
+
+def _applied(network: nn.Module, x: Tensor) -> Tensor:
+    """`network(x)`. Patch filters are joined to their pooling here, as no thread may trace a network."""
+    is_stock = type(network) is nn.Sequential and "forward" not in vars(network)
+    if is_stock and not any(map(has_hooks, network.modules())):
+        layers = list(cast(nn.Sequential, network))
+        if layers[1:] and repr(layers[1]) == repr(nn.MaxPool2d(2)):
+            network, x = nn.Sequential(*layers[2:]), convolve_and_pool(layers[0], x)
+    features: Tensor = network(x)
+    return features
