@@ -203,7 +203,10 @@ class Trials:
         return seeds
 
 
-def group_trials(runs: Sequence[RunRecord]) -> dict[tuple[str, ...], list[Trials]]:
+Groups = dict[tuple[str, ...], list[Trials]]
+
+
+def group_trials(runs: Sequence[RunRecord]) -> Groups:
     """The strategies of each (partition, kind of client, condition)."""
     sorted_runs: dict[tuple[str, ...], dict[str, list[RunRecord]]] = {}
     for run in runs:

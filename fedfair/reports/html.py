@@ -8,7 +8,7 @@ from pathlib import Path
 import tomli_w
 from matplotlib.axes import Axes
 
-from fedfair.metrics.verdicts import Trials, featured, group_trials
+from fedfair.metrics.verdicts import Groups, Trials, featured, group_trials
 from fedfair.plugins import short_name
 from fedfair.reports import plots, tables
 from fedfair.reports.cards import Card, cards
@@ -44,7 +44,7 @@ class Section:
 
 def write_run_report(run: RunRecord) -> None:
     """One run's report."""
-    [strategies] = group_trials([run]).values()
+    [strategies] = (groups := group_trials([run])).values()
     unit, pictures = strategies[0].unit, _shared_pictures(strategies)
     for column, label, scale, caption in [
         ("score", unit.axis, unit.level_scale, "Each client's learning curve."),
@@ -58,7 +58,7 @@ def write_run_report(run: RunRecord) -> None:
     write_page(
         run.path / "report.html",
         "run.html",
-        **_overview([run]),
+        **_overview([run], groups),
         sections=[_section("", strategies, pictures)],
         clients=tables.by_client(run).head(_MOST_LISTED),
         client_count=len(run.clients),
@@ -68,8 +68,8 @@ def write_run_report(run: RunRecord) -> None:
 
 def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Mapping[str, str]) -> None:
     """A comparison's report, with a section for each partition and kind of client."""
-    sections = []
-    for heading, strategies in tables.headed(group_trials(runs)).items():
+    sections, groups = [], group_trials(runs)
+    for heading, strategies in tables.headed(groups).items():
         pictures = _shared_pictures(strategies)
         if any(trials.figures["pearson"].notna().any() for trials in strategies):
             marks = "A red cross, or a red band, marks a strategy that leaves some member clearly worse off than alone."
@@ -89,7 +89,7 @@ def write_comparison_report(folder: Path, runs: Sequence[RunRecord], failed: Map
     write_page(
         folder / "report.html",
         "comparison.html",
-        **_overview(runs),
+        **_overview(runs, groups),
         sections=sections,
         failed=[f"{name} is missing. {reason}" for name, reason in failed.items()],
         differences=tables.differences(runs),
@@ -116,7 +116,7 @@ def _section(heading: str, strategies: Sequence[Trials], pictures: list[Picture]
     )
 
 
-def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
+def _overview(runs: Sequence[RunRecord], groups: Groups) -> dict[str, object]:
     members = max(len(run.clients) for run in runs)
     question = "Is joining worth it?" if runs[0].clients["standalone"].notna().any() else "How well do they learn?"
     return {
@@ -128,8 +128,8 @@ def _overview(runs: Sequence[RunRecord]) -> dict[str, object]:
         "sites": runs[0].summary["sites"],
         "deployed": runs[0].summary["deployed"],
         "setting": tables.setting(runs),
-        "overall": tables.overall(runs),
-        "further": tables.overall(runs, further=True),
+        "overall": tables.overall(runs, groups),
+        "further": tables.overall(runs, groups, further=True),
         "legend": tables.legend(runs),
         "notes": tables.notes(runs),
         "disclosures": {

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from math import inf, isnan
 from pathlib import Path
@@ -15,7 +15,7 @@ from fedfair.data.partitions import CASES
 from fedfair.metrics.differences import paired_differences
 from fedfair.metrics.intervals import Z, interval, possible_range, with_interval
 from fedfair.metrics.units import Unit, unit_of
-from fedfair.metrics.verdicts import OWN, Trials, group_trials
+from fedfair.metrics.verdicts import OWN, Groups, Trials, group_trials
 from fedfair.plugins import IN_MEMORY, short_name
 from fedfair.storage.runs import CELL_KEYS, GROUP_KEYS, RunRecord
 
@@ -96,11 +96,14 @@ def with_baseline(runs: Sequence[RunRecord]) -> pd.DataFrame:
     return pd.concat([alone, rows], ignore_index=True)
 
 
-def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame:
-    """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures."""
+def overall(runs: Sequence[RunRecord], groups: Groups | None = None, *, further: bool = False) -> pd.DataFrame:
+    """One row a cell: means over its seeds, ± the 95% interval. `further` gives the second set of figures.
+
+    A caller that has the runs' `groups` passes them, as their verdicts are slow to find.
+    """
     rows = pd.DataFrame([run.row() for run in runs]) if further else with_baseline(runs)
     streamed = [Heading("online_mean", "online")] if runs[0].config["stream"]["slices"] else []
-    for key, cells in group_trials(runs).items():
+    for key, cells in (groups or group_trials(runs)).items():
         for cell in cells:
             own = (rows[CELL_KEYS] == [cell.name, *key]).all(axis=1)
             if OWN in cell.judged_on and all(OWN in run.clients for run in cell.runs):
@@ -124,9 +127,9 @@ def overall(runs: Sequence[RunRecord], *, further: bool = False) -> pd.DataFrame
     return pd.DataFrame(lines)
 
 
-def brief(runs: Sequence[RunRecord]) -> pd.DataFrame:
+def brief(runs: Sequence[RunRecord], groups: Groups) -> pd.DataFrame:
     """The columns of `overall` that a choice rests on; for a stream, with the online score."""
-    table, names = overall(runs), [*CELL_KEYS, "model"]
+    table, names = overall(runs, groups), [*CELL_KEYS, "model"]
     if "model" in table:
         table["model"] = table["model"].str.partition(" on ")[0]
     return table.filter(
@@ -167,7 +170,7 @@ def by_client(run: RunRecord) -> pd.DataFrame:
     return run.clients.filter(["client", "kind"]).astype(str).assign(**cells)
 
 
-def headed(cells: Mapping[tuple[str, ...], list[Trials]]) -> dict[str, list[Trials]]:
+def headed(cells: Groups) -> dict[str, list[Trials]]:
     """The groups of `group_trials`, each under the words that tell it from the others."""
     varies = [len(set(side)) > 1 for side in zip(*cells, strict=True)]
     return {

@@ -30,13 +30,14 @@ def print_runs(runs: Sequence[RunRecord], folder: Path, *, by_client: bool = Fal
     for caution in tables.notes(runs, "cautions"):
         console.print(f"Check: {caution}", style="yellow")
     console.print(tables.setting(runs), style="dim")
+    groups = group_trials(runs)
     if by_client and len(runs[0].clients) <= _MOST_CLIENTS:
         print_table(tables.by_client(runs[0]), spare=tables.CLIENT_DETAILS)
     else:
-        print_table(table := tables.brief(runs), spare=["model", "best"])
+        print_table(table := tables.brief(runs, groups), spare=["model", "best"])
         if marks := tables.marks_in(table):
             console.print(f"{marks}\n", style="dim")
-    for heading, cells in tables.headed(group_trials(runs)).items():
+    for heading, cells in tables.headed(groups).items():
         if heading:
             console.print(f"{heading[:1].upper()}{heading[1:]}:", style="bold")
         console.print(*conclusion(cells), "", sep="\n")

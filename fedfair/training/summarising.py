@@ -113,16 +113,14 @@ class Summarising:
     def __init__(self, pool: Pool, threads: Executor) -> None:
         self.pool = pool
         space = FeatureSpace(pool.held_out, pool.task, pool.trainer, threads, is_wide=False)
-        config, task = pool.task.config, pool.task
+        config, task, axes = pool.task.config, pool.task, space.axes  # found here, or each thread would find them
 
         def reduced(member: int, rows: Examples) -> Summary:
             if not config.epsilon:
-                return summarise(space.network, rows, task, space.axes)
+                return summarise(space.network, rows, task, axes)
             noise = budget_of(config, member, models=0, has_summary=True).summary
             rng = generator(config.seed, "private summary", member)
-            return private_summary(features_of(space.network, rows.x), task.targets(rows.y), noise, rng).along(
-                space.axes
-            )
+            return private_summary(features_of(space.network, rows.x), task.targets(rows.y), noise, rng).along(axes)
 
         self._game = space.game(list(threads.map(reduced, range(len(pool.members)), pool.members)))
 

@@ -1,6 +1,7 @@
 """The named image sets: found in the data folder, or downloaded there by torchvision."""
 
 import gzip
+from functools import cache
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,20 @@ from zlib import error as DamagedStream
 import numpy as np
 from numpy.typing import NDArray
 
-from fedfair.data.arrays import from_arrays, read_npz
+from fedfair.data.arrays import Named, arrays_in, from_arrays, from_sites, read_npz
 from fedfair.data.dataset import Dataset
 from fedfair.data.datasets.download import damaged, downloading
 
 
 def mnist_sample(_folder: Path) -> Dataset:
     """7,000 training and 2,000 test images of MNIST, bundled with fedfair."""
+    return from_sites({"mnist-sample": _sample_arrays()})
+
+
+@cache
+def _sample_arrays() -> Named:
     with as_file(files("fedfair.data.bundled") / "mnist_sample.npz") as path:
-        return read_npz(path)
+        return arrays_in(path)
 
 
 def mnist(folder: Path) -> Dataset:
