@@ -41,6 +41,12 @@ def _made(found: Any) -> Any:
     return estimator
 
 
+def _picks_by_name(estimator: Any) -> bool:
+    first = getattr(estimator, "steps", [(None, estimator)])[0][1]
+    categories = getattr(first, "categorical_features", None)
+    return hasattr(first, "transformers") or (categories is not None and not isinstance(categories, str))
+
+
 def _refitted(estimator: Any, study: Study, purchase: Purchase, count: int) -> Floats:
     problem, (_, chances, kept) = study.problem, purchase.appraisal
     # A label that is not known yet is drawn as the first model expects it, and so is whether the row is kept.
@@ -49,12 +55,16 @@ def _refitted(estimator: Any, study: Study, purchase: Purchase, count: int) -> F
     rows, y = purchase.rows[places], np.append(problem.train.labels, is_favourable[places])
     x: Any = np.vstack([problem.train.features, problem.pool.features[rows]])
     held_out: Any = study.held_out.features
-    if hasattr(getattr(estimator, "steps", [(None, None)])[0][1], "transformers"):  # it picks columns by name
+    given = "an array of standardised and one-hot columns"
+    if _picks_by_name(estimator):
+        given = f"the columns {', '.join(study.table.features)}; --keep brings back one that gives the label away"
         table, bought = study.table.features, study.source.features.iloc[study.candidates[rows]]
         x, held_out = pd.concat([table.iloc[study.train], bought], ignore_index=True), table.iloc[study.held]
     try:
         model = deepcopy(estimator).fit(x, y)
         found = model.predict_proba(held_out)[:, 1] if hasattr(model, "predict_proba") else model.predict(held_out)
     except Exception as error:  # a user's estimator may raise anything
-        raise InputError(f"The estimator {type(estimator).__name__} failed: {described(error)}.") from error
+        raise InputError(
+            f"The estimator {type(estimator).__name__} failed: {described(error)}. It got {given}."
+        ) from error
     return np.asarray(found, dtype=float)

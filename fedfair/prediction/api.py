@@ -59,6 +59,8 @@ def _chosen_run(folder: Path, strategy: str | None) -> RunRecord:
     if others:
         raise InputError(f"{folder} compares several partitions or settings. Give the folder of one run in it.")
     named = {trials.name: trials for trials in strategies}
+    if strategy == "standalone" and strategy not in named:
+        raise InputError(f"{folder} keeps no member's own model. Make those with fedfair run --strategy standalone.")
     if strategy is not None and strategy not in named:
         raise unknown("strategy", strategy, named)
     return (featured(strategies) if strategy is None else named[strategy]).runs[0]

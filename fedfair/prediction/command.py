@@ -1,5 +1,6 @@
 """`fedfair predict`."""
 
+from math import isnan
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,6 +28,6 @@ def predict(
     table = fedfair.predict(run, file, member=member, strategy=strategy, out=out, set=assignments, **settings)
     for caution in table.attrs["cautions"]:
         print(f"Check: {caution}")
-    if scores := [f"{name.replace('_', ' ')} {score:.3f}" for name, score in table.attrs["scores"].items()]:
-        print(f"On the rows that have a label: {', '.join(scores)}.")
+    if scores := {name.replace("_", " "): score for name, score in table.attrs["scores"].items() if not isnan(score)}:
+        print(f"On the rows that have a label: {', '.join(f'{name} {score:.3f}' for name, score in scores.items())}.")
     print(f"Model: {table.attrs['model']}\nPredictions for {len(table):,} rows: {out}")

@@ -151,13 +151,16 @@ def _outcome(trials: Trials) -> str:
 
 
 def _fairness(trials: Trials) -> str:
+    under = f"Under {trials.name}"
     if trials.is_online and not isnan(pearson := trials.figures["online_pearson"].mean()):
-        return f"Scores during training {_following(pearson)} each member's value (correlation {pearson:.2f})."
+        return f"{under}, scores during training {_following(pearson)} members' values (correlation {pearson:.2f})."
     if isnan(pearson := trials.figures["pearson"].mean()):
-        return "Members end with the same score, or had the same alone, so rewards do not follow contributions."
+        return (
+            f"{under}, members end with the same score, or had the same alone, so rewards do not follow contributions."
+        )
     if not trials.can_show_fairness:
         return "The members are too few, or too alike alone, to show whether rewards follow contributions."
-    sentence = f"Rewards {_following(pearson)} what each member achieves alone (correlation {pearson:.2f})"
+    sentence = f"{under}, rewards {_following(pearson)} what each member achieves alone (correlation {pearson:.2f})"
     agreement = trials.figures.get("agreement_reward_pearson", pd.Series([nan])).mean()
     if not isnan(agreement):
         sentence += f", and {_following(agreement)} what its rows contribute ({agreement:.2f})"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from fedfair.config.run import RunConfig
 from fedfair.data.dataset import Examples
 from fedfair.data.holding_out import EVERY_ROW
 from fedfair.data.identities import posing, with_identities
+from fedfair.data.tables.spelling import listing
 from fedfair.errors import InputError
 from fedfair.metrics.scores import Evaluation, decision_scores
 from fedfair.plugins import short_name
@@ -23,6 +25,8 @@ from fedfair.simulation.setup import LinearSetup, Setup
 from fedfair.training.machine import Workers
 from fedfair.training.tasks import task_class
 from fedfair.valuation.solutions import MOST_PLAYERS
+
+_UNSTEADY_SHARE, _UNSTEADY_SCORE = 0.5, 0.05
 
 
 class Folds:
@@ -105,7 +109,21 @@ class Folds:
             tuned=pd.DataFrame([each.tuned for each in outcomes]).mean().to_numpy(),
             seen_above=np.mean([each.seen_above for each in outcomes], axis=0),
             seconds=sum(each.seconds for each in outcomes),
+            cautions=self._unsteady(outcomes),
         )
+
+    def _unsteady(self, outcomes: Sequence[Outcome]) -> list[str]:
+        """Whose reward differs so much between folds that the one saved model does not stand for its scores."""
+        shares = np.array([each.history.mean("share") for each in outcomes])
+        scores = np.array([[own.score for own in each.evaluations] for each in outcomes])
+        behind = scores.max(axis=1, keepdims=True) - scores
+        is_unsteady = (np.ptp(shares, axis=0) > _UNSTEADY_SHARE) & (np.ptp(behind, axis=0) > _UNSTEADY_SCORE)
+        if not (names := [shard.name for shard in compress(self.split.shards, is_unsteady)]):
+            return []
+        return [
+            f"The reward of {listing(names)} changes much with the rows that are held out. Scores are means over "
+            f"{len(outcomes)} folds, and the saved model is from one, so it may be clearly better or worse."
+        ]
 
     def _joined(self, parts: Sequence[Evaluation]) -> Evaluation:
         if len(parts) == 1:

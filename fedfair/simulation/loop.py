@@ -1,5 +1,6 @@
 """Training under one strategy, round by round, and scoring the models that the clients hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ class Outcome:
     seconds: float
     audit: dict[str, Floats]
     disclosure: list[list[str]] = field(default_factory=list)
+    cautions: Sequence[str] = ()
 
 
 def train(

@@ -80,7 +80,7 @@ def record(asked: RunConfig, outcome: Outcome, usual_baseline: Outcome | None, r
         "model": folds.first.model_name,
         "rounds": config.rounds,
         "options": changed_options(config),
-        "cautions": [*folds.split.cautions, *_unmeasured(folds, outcome)],
+        "cautions": [*folds.split.cautions, *outcome.cautions, *_unmeasured(folds, outcome)],
         "notes": [*folds.split.notes, *outcome.notes, *(note for kind in kinds for note in kind.explain(clients))],
         "versions": {"python": python_version()} | {n: version(n) for n in ("fedfair", "flwr", "torch", "numpy")},
     }

@@ -79,3 +79,12 @@ def test_a_boosted_models_figures_match_an_independent_refit():
         assert gaps[when]["equal-opportunity"] == pytest.approx(theirs.recall["female"] - theirs.recall["male"])
         assert rates[rates.rate == "true-positive rate"][when].tolist() == pytest.approx(theirs.recall.tolist())
     assert fedfair.acquire(table, **JOB, estimator=model[-1]).summary["model"] == "HistGradientBoostingClassifier"
+
+
+def test_a_model_gets_its_categorical_columns_by_name_and_a_failure_says_what_it_got():
+    job = JOB | {"pool": LOANS[600:900], "rows": 10, "method": "one-shot"}
+    table = LOANS[:600].drop(columns="site")
+    model = HistGradientBoostingClassifier(max_iter=2, categorical_features=["sex", "housing", "employment", "purpose"])
+    assert fedfair.acquire(table, **job, estimator=model).summary["model"] == "HistGradientBoostingClassifier"
+    with pytest.raises(fedfair.InputError, match=r"It got the columns .*housing"):
+        fedfair.acquire(table, **job, estimator=model.set_params(categorical_features=["absent"]))

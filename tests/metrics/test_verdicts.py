@@ -167,3 +167,18 @@ def test_which_columns_are_left_out_does_not_depend_on_a_test_rows_label():
     table.loc[hold_out(plan.dataset, plan.configs[0]).test[:3], "y"] ^= 1
     table.to_csv("t.csv", index=False)
     assert "after was left out" in " ".join(fedfair.run(**job).summary["cautions"])
+
+
+def test_a_reward_that_the_saved_model_does_not_stand_for_is_named():
+    class Fickle(fedfair.Strategy):
+        """Gives b the pool's model in the first fold, and nothing in the others."""
+
+        def decide(self, round_):
+            models.append(self.held[0] + round_.combined(np.full(2, 0.5)))
+            shares = [1, int(len(models) == 1)]
+            return fedfair.Decision({c: fedfair.Replace(models[-1] * shares[c]) for c in (0, 1)}, shares=shares)
+
+    models, job = [], sites({"a": 200, "b": 100}) | {"rounds": 1, "epochs": 20, "contributions": False}
+    [caution] = fedfair.run(**job | {"strategy": Fickle}).summary["cautions"]
+    assert caution.startswith("The reward of b changes much")
+    assert not fedfair.run(**job).summary["cautions"]

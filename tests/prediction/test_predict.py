@@ -42,6 +42,9 @@ def test_the_command_gives_what_the_run_scored(strategy, command):
         recall_score(test.sick, found.prediction, average=None)
     )
     assert (status, found.id[0], f"sensitivity {member.sensitivity:.3f}" in printed) == (0, "'=1+1", True)
+    assert "run --strategy standalone" in command("predict run new.csv --strategy standalone")[2]
+    test[test.sick == "yes"].to_csv("sick.csv", index=False)
+    assert "nan" not in command("predict run sick.csv --member 1")[1]
     assert "p.csv exists" in command("predict run new.csv --member 1 --out p.csv")[2]
 
 

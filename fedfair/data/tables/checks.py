@@ -17,6 +17,7 @@ from fedfair.vectors import Bools, Ints
 
 _FEWEST, _ENOUGH = 10, 30  # fewer rows of a class, or of a site, may line up by chance
 _SETTLES, _SUSPECT = 0.99, 0.9
+_MATTERS = 0.05  # of an outcome's rows. A top code, such as 99999 for the richest, gives fewer away
 _LOOKED_AT, _MOST_NAMED, _WIDEST = 5_000, 5, 200
 
 
@@ -31,7 +32,7 @@ def without_leaks(table: Table, rows: Ints) -> Table:
     for name in table.unscreened:
         for where, own in places.items():
             cells, theirs = table.features[name].iloc[own[:_LOOKED_AT]], labels[own[:_LOOKED_AT]]
-            if _tells_one_outcome(cells.isna().to_numpy(), theirs):
+            if (told := _told_by_gaps(cells.isna().to_numpy(), theirs)) >= _MATTERS:
                 leaks[name] = f"whether it is filled gives the label away{where}"
             elif (strength := _strength(cells, theirs)) >= _SETTLES:
                 leaks[name] = f"it gives the label away{where}"
@@ -41,6 +42,11 @@ def without_leaks(table: Table, rows: Ints) -> Table:
                     f"outcome, add --drop {name!r}; if before, --keep {name!r}."
                 )
                 break
+            elif told and not where:
+                cautions.append(
+                    f"The few rows where {name} is filled, or counts as missing, nearly all have one outcome. "
+                    f"If it was recorded after the outcome, add --drop {name!r}; if before, --keep {name!r}."
+                )
             if name in leaks:
                 break
     if len(leaks) == table.features.shape[1]:
@@ -84,16 +90,17 @@ def _by_site(table: Table, rows: Ints) -> Iterator[tuple[str, Ints]]:
             yield names[sites[own].item(0)], rows[own]
 
 
-def _tells_one_outcome(is_empty: Bools, labels: Ints) -> bool:
-    """Whether the filled rows, or the empty ones, all but never have some outcomes that the rest often have."""
+def _told_by_gaps(is_empty: Bools, labels: Ints) -> float:
+    """The share of an outcome's rows that the filled cells give away, or the empty ones, by all but never erring."""
+    shares = [0.0]
     for side in (is_empty, ~is_empty) if _FEWEST <= is_empty.sum() <= len(labels) - _FEWEST else ():
         others = labels != np.bincount(labels[side]).argmax()
         if (
             others[side].mean() <= others[~side].mean() / 20
             and bdtr(others[side].sum(), side.sum(), others.mean()) < 1e-6
         ):
-            return True
-    return False
+            shares.append(side[~others].mean())
+    return max(shares)
 
 
 def _strength(cells: pd.Series, labels: Labels) -> float:

@@ -225,3 +225,13 @@ def test_the_raw_heart_files_are_read_and_their_zero_cholesterols_caught(real_da
 
 def test_the_made_up_loans_get_no_check(load):
     assert load(files("fedfair.data.bundled") / "made_up_loans.csv", site_column="site").cautions == ()
+
+
+def test_a_top_code_that_a_few_rows_of_one_outcome_have_is_named_and_stays(load):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"gain": rng.integers(9_000, size=3_000), "age": rng.integers(20, 70, 3_000)})
+    rows["approved"] = np.where(rng.random(3_000) < 0.25, "yes", "no")
+    rows.loc[rows.index[rows.approved == "yes"][:20], "gain"] = 99_999
+    table = load(rows)
+    assert list(table.features) == ["gain", "age"]
+    assert table.cautions[0].startswith("The few rows where gain")
