@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
+# Many tests start Python anew, which may be set to keep no bytecode.
+COMPILE = $(BIN)/python -m compileall -q fedfair strategies experiments
 
 .PHONY: demo test test-slow check
 
@@ -10,7 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
 
 test-slow: .venv/installed-all
-	$(BIN)/pytest -m slow -n 2 --dist loadfile
+	$(BIN)/pytest -m slow -n 2 --dist loadgroup
 
 check: .venv/installed-all
 	$(BIN)/ruff check .
@@ -27,8 +29,10 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -e '.[dev,rl]'
+	$(COMPILE)
 	touch .venv/installed $@
 
 .venv/installed-all: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -e '.[dev,rl,ray]'
+	$(COMPILE)
 	touch .venv/installed .venv/installed-dev $@

@@ -23,7 +23,7 @@ def scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_figures(request, monkeypatch):
     """Drawing is most of a tiny run's time."""
-    if not {"slow", "figures"} & set(request.keywords):
+    if "figures" not in request.keywords:
         monkeypatch.setattr("fedfair.reports.html.figure", lambda draw: "")
 
 

@@ -52,7 +52,15 @@ def small(monkeypatch):
         rows.to_csv(f"branches/{name}.csv", index=False)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=pytest.mark.slow if page.parent != ROOT else ())
+        for page in PAGES
+        if BLOCK.search(page.read_text())
+    ],
+    ids=lambda page: page.name,
+)
 def test_a_page_runs_from_top_to_bottom(page, small, command, real_data, monkeypatch):
     for name, language, text in BLOCK.findall(page.read_text()):
         if name:

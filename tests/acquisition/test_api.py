@@ -238,6 +238,7 @@ def test_too_many_features_are_refused(monkeypatch):
         acquire()
 
 
+@pytest.mark.slow
 def test_acquire_loads_neither_torch_nor_flower():
     script = (
         "import sys, fedfair.cli\n"

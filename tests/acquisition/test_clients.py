@@ -38,6 +38,7 @@ def run(hiring, monkeypatch):
     return play
 
 
+@pytest.mark.slow
 def test_inf_acq_closes_the_gap_and_random_rows_do_not(run):
     honest, random, chosen = (run(client=client, pool_share=0.4) for client in ("honest", "random-acq", "inf-acq"))
     assert honest.summary["gap"] < -0.15
@@ -75,6 +76,7 @@ def test_a_strategy_without_rounds_refuses_clients_that_acquire(run):
         run(strategy="once")
 
 
+@pytest.mark.slow
 def test_it_narrows_the_gap_of_a_neural_model(run):
     idle, acquiring = (run(model="mlp", budget=budget).summary["gap"] for budget in (0, 0.15))
     assert abs(acquiring) < 0.4 * abs(idle)

@@ -29,6 +29,7 @@ def test_pulls_match_the_gauss_newton_matrix_written_out(biased_rows):
     assert np.linalg.norm(pulls - exact) < 0.02 * np.linalg.norm(exact)
 
 
+@pytest.mark.slow
 @threadpool_limits.wrap(1)
 def test_influence_agrees_with_retraining_the_network(biased_rows):
     features, labels, groups = biased_rows(400)

@@ -38,6 +38,7 @@ def test_prices_need_their_column_filled(command):
     assert "Give every row on offer a price" in command(f"{flags} --price fee")[2]
 
 
+@pytest.mark.slow
 def test_with_prices_the_same_money_closes_more_of_adults_gap_and_the_cost_to_others_is_told(real_data):
     rows = load_table("adult", TableSettings(), data_dir=real_data("adult")).frame.drop(columns="fnlwgt")
     job = {

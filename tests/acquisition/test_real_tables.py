@@ -18,6 +18,7 @@ def study(request, real_data):
     return prepare(load_table(request.param, settings, data_dir=real_data(request.param)), None, settings)
 
 
+@pytest.mark.slow
 def test_influence_agrees_with_retraining(study):
     problem, rows = study.problem, np.arange(40)
     labels = problem.pool.labels[rows]

@@ -17,6 +17,7 @@ def test_json_is_the_summary_alone_and_flags_override_the_file(command):
     assert {"rounds = 2", "batch_size = 8", "standalone = false", "alpha = 0.9", "beta = 3.0"} <= set(config)
 
 
+@pytest.mark.slow
 def test_compare_prints_intervals_and_report_rebuilds_them(command):
     status, printed, progress = command(f"compare {SMALL} --strategy fedavg,cgsv --seeds 2 --out out")
     assert status == 0

@@ -12,6 +12,7 @@ import fedfair
 RUN = [sys.executable, "-m", "fedfair", "run", "--clients", "2", "--examples", "40", "--rounds", "1", "--out", "out"]
 
 
+@pytest.mark.slow
 def test_an_encoding_that_lacks_a_character_loses_only_that(cases):
     line = ["acquire", cases / "limits/cjk.csv", "--label", "approved", "--sensitive", "地域"]
     ended = subprocess.run([*RUN[:3], *line], env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
@@ -19,6 +20,7 @@ def test_an_encoding_that_lacks_a_character_loses_only_that(cases):
     assert b"Report:" in ended.stdout
 
 
+@pytest.mark.slow
 def test_a_job_outlasts_the_reader_of_its_output():
     with subprocess.Popen(RUN, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         process.stdout.close()

@@ -29,6 +29,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])  # getrusa
 """
 
 
+@pytest.mark.slow
 def test_each_is_refused_with_its_cause_before_it_takes_the_memory(cases):
     with zipfile.ZipFile("zeros.npz", "w", zipfile.ZIP_DEFLATED) as archive, archive.open("x_train.npy", "w") as file:
         write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (600_000, 1_000)})

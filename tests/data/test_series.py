@@ -57,6 +57,7 @@ def test_the_score_is_minus_the_percentage_error_in_megawatts(rising_load):
     assert -points.mean() == pytest.approx(mean_absolute_percentage_error(true, guessed))
 
 
+@pytest.mark.slow
 def test_the_real_load_is_forecast_better_than_by_the_last_hour(real_data):
     settings = {"dataset": "electricity", "data_dir": real_data("electricity")}
     data, config = divided(**settings)

@@ -43,6 +43,7 @@ def test_the_real_sets_are_read_whole(real_data, name, folder, rows, tested):
     assert (len(dataset.labels), dataset.test_rows) == (rows, tested)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["cnn", "logistic"])
 def test_text_is_learned(real_data, model):
     quick = {"clients": 2, "rounds": 2, "standalone": False, "eval_every": 0, "tune": False}

@@ -36,6 +36,7 @@ def loans():
     return table
 
 
+@pytest.mark.slow
 def test_sites_bring_their_own_tables_and_the_app_holds_no_row(loans, monkeypatch):
     loans[900:1200].to_csv("north.csv", sep=";", decimal=",", index=False)
     loans[1200:].rename(columns=str.upper).to_excel("south.xlsx", index=False)
@@ -49,6 +50,7 @@ def test_sites_bring_their_own_tables_and_the_app_holds_no_row(loans, monkeypatc
         assert not words & set(loans[column].dropna().astype(str))
 
 
+@pytest.mark.slow
 def test_a_node_whose_file_looks_unlike_the_reference_is_named_first(loans, monkeypatch):
     loans[900:1200].assign(housing="chateau", age=loans.age * 2).to_csv("north.csv", index=False)
     first, second = deploy(
@@ -130,6 +132,7 @@ def interrupted(moments, lose):
     return Interrupted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lose", ["server", "node"])
 def test_five_restarts_end_with_the_results_of_an_unbroken_run(lose, monkeypatch, contents):
     job = {"dataset": "made-up-loans", "clients": 2, "strategy": "assured", "rounds": 5, "momentum": 0.5}

@@ -26,6 +26,8 @@ from fedfair.flower.ray_grid import OFFLINE, private_home
 
 pytestmark = [
     pytest.mark.slow,
+    pytest.mark.figures,
+    pytest.mark.xdist_group("servers"),  # one at a time, as they share ports
     pytest.mark.skipif(
         not find_spec("ray") or not which("strace") or not which("nginx"),
         reason="needs the extra ray, strace and nginx",

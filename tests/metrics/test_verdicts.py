@@ -45,12 +45,12 @@ def test_a_loss_on_a_sites_own_rows_is_named_for_every_strategy_and_everywhere(c
 
 
 @pytest.mark.slow
-def test_switzerland_is_told_of_its_loss_whatever_the_seed(real_data):
-    for seed in (0, 10, 20):
-        result = fedfair.compare(dataset=real_data("heart") / "heart/sites", label="disease", seed=seed)
-        assert result.findings[0] == "No strategy can be recommended to every member."
-        assert re.match(r"Under fedavg, switzerland \(-[12]\d.\d points\) is worse off .* own", result.findings[1])
-        assert set(result.verdicts.query("verdict == 'worse off'").client) == {"switzerland"}
+@pytest.mark.parametrize("seed", [0, 10, 20])
+def test_switzerland_is_told_of_its_loss_whatever_the_seed(seed, real_data):
+    result = fedfair.compare(dataset=real_data("heart") / "heart/sites", label="disease", seed=seed)
+    assert result.findings[0] == "No strategy can be recommended to every member."
+    assert re.match(r"Under fedavg, switzerland \(-[12]\d.\d points\) is worse off .* own", result.findings[1])
+    assert set(result.verdicts.query("verdict == 'worse off'").client) == {"switzerland"}
 
 
 @pytest.mark.slow
@@ -84,6 +84,7 @@ def test_an_untrained_model_that_beats_chance_by_luck_gets_no_verdict():
     assert {verdict for run in runs for verdict in run.verdicts.verdict} == {"no verdict"}
 
 
+@pytest.mark.slow
 def test_every_interval_stays_in_its_range(command):
     printed = command("compare --clients 3 --examples 90 --rounds 2 --seeds 2 --strategy sync,cgsv --out out")[1]
     result, cut = fedfair.load("out"), 0
@@ -99,6 +100,7 @@ def test_every_interval_stays_in_its_range(command):
     assert result.verdicts.gain_high.max() < 1
 
 
+@pytest.mark.slow
 def test_a_note_says_when_it_holds_for_only_some_runs():
     class Moody(fedfair.Strategy):
         def decide(self, round_):
@@ -140,6 +142,7 @@ def test_no_figure_describes_fewer_than_five_people():
     assert result.groups.set_index("group").before.isna().to_dict() == {"few": False, "many": False, "rare": True}
 
 
+@pytest.mark.slow
 def test_acquire_weighs_a_rare_outcome_as_a_run_does_and_a_runs_gap_has_an_error(cases):
     job = {"label": "hired", "sensitive": "sex", "privileged": "m"}
     run = fedfair.run(dataset=cases / "hires.csv", **job, strategy="fedavg", clients=2, rounds=20)

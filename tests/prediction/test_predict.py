@@ -136,6 +136,7 @@ def test_every_strategy_and_value_serve_a_regression():
 
 
 @pytest.mark.slow
+@pytest.mark.figures
 def test_california_by_latitude(real_data):
     table = pd.read_csv(real_data("sharing") / "sharing/california_housing.csv")
     table, label = table.assign(band=pd.qcut(table.latitude, 5, labels=False)), "median_house_value"

@@ -35,6 +35,7 @@ def renyi_epsilon(member, rate, delta):
     return min(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("strategy", "steps"), [("fedavg", 40), ("assured", 80)])
 def test_the_stated_epsilon_is_that_of_an_independent_calculation(strategy, steps):
     run = fedfair.run(**LOANS, strategy=strategy, rounds=4, epsilon="1,3,3", standalone=False)

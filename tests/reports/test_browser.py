@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 import fedfair
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.figures]
 HOSTILE = "<script>alert(1)</script>"
 CUT_OFF = """[...document.querySelectorAll('.scroll, .cards, pre')]
     .filter(box => box.scrollWidth > box.clientWidth + 1 || box.scrollHeight > box.clientHeight + 1)

@@ -29,6 +29,7 @@ def own_preset(scratch_folder):
     Path("mine.toml").write_text(PRESET)
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_run_that_it_names_beside_the_published_figure_in_every_export(command):
     status, printed, _ = command("reproduce mine.toml --out out")
     settings = {"model": "logistic", "clients": 3, "examples": 150, "rounds": 2, "partition": "uni"}
@@ -90,6 +91,7 @@ def test_the_atari_settings_are_the_papers():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", preset_names())
+@pytest.mark.figures
 def test_every_preset_runs_with_no_data_at_hand(name):
     row = "one-shot" if name == "qdb24" else "sync"
     shorter = {} if name == "qdb24" else {"rounds": 2}

@@ -262,6 +262,7 @@ def test_synthetic_rows_are_worth_their_targets_by_a_plain_calculation(seed):
     assert result.summary["conditions"]["rational"]
 
 
+@pytest.mark.slow
 def test_made_up_rows_have_the_tables_kinds_of_cells():
     table = pd.read_csv(Path(fedfair.__file__).parent / "data/bundled/made_up_loans.csv")[:600]
     table = table.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(table.age, "D"))

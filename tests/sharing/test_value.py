@@ -210,6 +210,7 @@ def test_what_cannot_be_valued_is_refused(command, flags, message):
     assert (status, message in error, Path("runs").exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_the_errors_cover_the_luck_of_the_split():
     job = sites(a=people(200), b=people(100, 1, signal=0.7), c=people(40, 2))
     tables = [fedfair.value(**job, seed=seed).clients for seed in range(8)]
@@ -218,6 +219,7 @@ def test_the_errors_cover_the_luck_of_the_split():
     assert errors.mean() < 0.25 * values.sum(axis=1).mean()
 
 
+@pytest.mark.slow
 def test_auto_retrains_where_that_is_quick_and_otherwise_says_why_not(command):
     assert fedfair.value(**SMALL).summary["method"] == "retrain"
     printed = " ".join(command("value --clients 12 --rounds 100000 --coalitions 200 --out out")[1].split())
@@ -267,6 +269,7 @@ def test_the_six_cases_are_dealt_as_described():
     assert all(np.bincount(rows.y).max() > len(rows) / 5 for rows in splits["skew"].clean)
 
 
+@pytest.mark.slow
 def test_a_comparison_shows_these_values_and_how_well_each_strategy_agrees_with_them():
     result = fedfair.compare(partition="maverick", strategy="cgsv,dw", seeds=1, rounds=5)
     true = fedfair.value(partition="maverick", method="summary").clients.value

@@ -34,11 +34,8 @@ def random_job(seed):
     return job | {"mix": [kinds[place] for place in rng.integers(len(kinds), size=rng.integers(3))]}, rng
 
 
-def mostly_slow(seeds):
-    return [pytest.param(seed, marks=pytest.mark.slow if seed % 3 else ()) for seed in seeds]
-
-
-@pytest.mark.parametrize("seed", mostly_slow(range(12)))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
 def test_where_nobody_collaborates_nobody_gains_and_leaving_changes_nothing(seed):
     job, _ = random_job(seed)
     assert (fedfair.run(**job, strategy="standalone").clients.gain == 0).all()
@@ -52,7 +49,8 @@ def test_where_nobody_collaborates_nobody_gains_and_leaving_changes_nothing(seed
     assert undisturbed.clients.standalone.equals(run.clients.standalone)
 
 
-@pytest.mark.parametrize("seed", mostly_slow(range(100, 131)))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(100, 131))
 def test_a_run_that_is_stopped_twice_equals_an_unbroken_one(seed, contents):
     job, rng = random_job(seed)
     names = sorted(plugins.installed("strategy").keys() - {"central"})

@@ -40,6 +40,7 @@ def test_each_example_learns_with_the_command_that_it_opens_with(command, name):
     assert run.summary["mean"] > 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -51,6 +52,7 @@ def test_the_examples_keep_the_contract(settings):
     assert "resumes" in fedfair.check(**settings)
 
 
+@pytest.mark.slow
 def test_the_check_finds_each_way_of_breaking_the_contract():
     calls = []
 
@@ -141,6 +143,7 @@ def test_a_dataframe_is_a_table_and_its_saved_model_takes_new_rows():
     assert accuracy == pytest.approx(run.summary["mean"], abs=0.06)
 
 
+@pytest.mark.slow
 def test_an_installed_package_adds_names_through_entry_points(monkeypatch):
     Path("theirs-1.dist-info").mkdir()
     Path("theirs-1.dist-info/METADATA").write_text("Name: theirs\nVersion: 1\n")

@@ -30,6 +30,7 @@ def eager(monkeypatch):
 
 @pytest.mark.figures
 @pytest.mark.slow
+@pytest.mark.figures
 def test_helpers_change_no_result_and_every_round_is_told_on_the_callers_thread(contents):
     events, helped = [], set()
 
@@ -49,6 +50,7 @@ def test_helpers_change_no_result_and_every_round_is_told_on_the_callers_thread(
     }
 
 
+@pytest.mark.slow
 def test_a_failure_in_one_of_the_helpers_is_told_as_without_them():
     Path("failing.py").write_text(FAILING)
     with pytest.raises(fedfair.RunError, match=r"1 of the runs failed, and 1 are finished.*no power"):

@@ -56,6 +56,7 @@ def test_a_saved_model_earns_its_score_without_fedfair():
         assert (network(x).argmax(dim=1).numpy() == sample["y_test"]).mean() == pytest.approx(score, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -73,12 +74,14 @@ def test_one_seed_gives_identical_results_on_one_and_two_workers(settings):
     assert same_results(one.path, two.path)
 
 
+@pytest.mark.slow
 def test_the_saved_config_repeats_the_run_and_another_seed_does_not():
     first = fedfair.run(**SMALL, strategy="sync", seed=7, sync={"fraction": 0.5}, set={"noise.labels": 0.2})
     assert same_results(first.path, fedfair.run(first.path / "config.toml").path)
     assert not same_results(first.path, fedfair.run(first.path / "config.toml", seed=8).path)
 
 
+@pytest.mark.slow
 def test_a_comparison_trains_alone_once_and_its_cells_equal_single_runs():
     events = []
     both = fedfair.compare(**SMALL, strategy="fedavg,standalone,cgsv", seeds=2, on_round=events.append)
@@ -95,6 +98,7 @@ def test_a_comparison_trains_alone_once_and_its_cells_equal_single_runs():
     assert_frame_equal(fedfair.load(both.path).table, both.table)
 
 
+@pytest.mark.slow
 def test_an_interrupted_comparison_resumes_without_repeating_finished_runs():
     def interrupt(event):
         if event.config.seed == 1 and event.config.strategy == "cgsv":
@@ -163,6 +167,7 @@ def test_each_model_learns_with_its_defaults(dataset, model, floor, real_data):
     assert fedfair.run(**small, dataset=dataset, data_dir=folder, model=model).summary["mean"] > floor
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_one_strategy_for_each_value_and_the_caption_gives_the_conditions(command):
     flags = "--clients 3 --examples 150 --rounds 2 --seeds 1 --set noise.labels=0.5 --set cgsv.memory=0.5"
     _, output, _ = command(f"compare --strategy fedavg,cgsv --sweep cgsv.beta=0.5,8 {flags} --out sweep")

@@ -20,6 +20,7 @@ LOANS = {"dataset": "made-up-loans", "clients": 3, "rounds": 2, "partition": "po
 FLAGS = "--dataset made-up-loans --clients 3 --rounds 2 --set contributions=false"
 
 
+@pytest.mark.slow
 def test_a_sweep_over_two_settings_that_grew_equals_the_study_run_at_once(contents):
     sweep, trained = ["lr=0.05,0.2", "noise.labels=0,[0,0,0.5]"], []
     fedfair.compare(**LOANS, strategy="fedavg", seeds=1, sweep=sweep, out="grown")
@@ -35,6 +36,7 @@ def test_a_sweep_over_two_settings_that_grew_equals_the_study_run_at_once(conten
     assert grown.findings[-1].startswith("lr=0.2 noise.labels=[0,0,0.5]: ")
 
 
+@pytest.mark.slow
 def test_values_are_added_to_a_sweep_and_what_cannot_be_added_changes_nothing(command, contents):
     command(f"compare {FLAGS} --strategy cgsv --seeds 1 --sweep cgsv.beta=1 --sweep epochs=1 --out o")
     status, printed, _ = command("compare --out o --resume --sweep cgsv.beta=3 --sweep epochs=2")
@@ -62,6 +64,7 @@ def test_a_bad_sweep_is_refused(sweep, cause):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_one_report_over_several_folders_names_what_differs(command):
     fedfair.compare(**LOANS, strategy="fedavg,cgsv", seeds=1, out="a")
     fedfair.run(**LOANS, strategy="cgsv", cgsv={"beta": 2}, out="b")
@@ -74,6 +77,7 @@ def test_one_report_over_several_folders_names_what_differs(command):
     assert "scored by accuracy and auc" in command("report a d")[2]
 
 
+@pytest.mark.slow
 def test_differences_are_paired_by_seed_and_results_show_in_a_notebook():
     result = fedfair.compare(**LOANS, strategy="fedavg,cgsv", seeds=3, variant="<b>")
     means = result.table.pivot_table("mean", "seed", "strategy")
@@ -129,6 +133,7 @@ def test_the_error_of_a_change_in_auc_is_that_of_fresh_test_sets():
     assert errors.mean() == pytest.approx(means.std(), rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.figures
 def test_sync_is_judged_by_its_own_papers_measures(command):
     printed = command(f"compare {FLAGS} --rounds 14 --strategy sync --seeds 1 --sweep sync.beta=0.01,1 --out o")[1]

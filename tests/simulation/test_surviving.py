@@ -91,6 +91,7 @@ def test_a_second_run_cannot_have_the_folder():
     assert fedfair.run(**SMALL | {"rounds": 1}, out="out", on_round=intrude).summary["mean"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs the device that is always full")
 @pytest.mark.parametrize("name", ["checkpoint.npz", "rounds.csv"])
 def test_a_full_disk_is_named_and_loses_nothing(command, name, contents):
@@ -103,6 +104,7 @@ def test_a_full_disk_is_named_and_loses_nothing(command, name, contents):
     assert contents("out") == contents(fedfair.run(**SMALL).path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(("fault", "cause"), [("hangs", "no reply within 1 s"), ("exits", "SystemExit")])
 def test_a_client_that_hangs_or_exits_is_named_and_the_mended_run_resumes(fault, cause, workers, monkeypatch):
@@ -128,6 +130,7 @@ def test_a_client_that_hangs_or_exits_is_named_and_the_mended_run_resumes(fault,
     assert fedfair.run(**job, out="out", resume=True).clients.equals(fedfair.run(**job).clients)
 
 
+@pytest.mark.slow
 def test_a_failed_cell_loses_no_other_and_is_run_again_on_resume():
     broken = True
 

@@ -80,18 +80,21 @@ def test_the_promises_hold_however_wild_the_scores(seed, clients, rounds, equali
     assert final[np.argmax(decision.values)] >= max(final.max(), score(strategy.model))
 
 
+@pytest.mark.slow
 def test_its_standalone_models_share_no_state_with_the_others():
     settings = SMALL | {"momentum": 0.5, "lr": 0.05, "score_on": "validation"}
     run = fedfair.run(strategy="assured", **settings)
     assert run.rounds.validation_standalone.dropna().tolist() == run.clients.standalone.tolist()
 
 
+@pytest.mark.slow
 def test_gains_come_during_training_and_the_top_model_keeps_up_with_fedavg():
     ours, theirs = fedfair.compare(strategy="assured,fedavg", partition="skew", seeds=1, rounds=10, tune=False).runs
     assert ours.summary["max"] > theirs.summary["max"] - 0.02
     assert ours.summary["online"]["mean"] > theirs.summary["online"]["mean"] - 0.05
 
 
+@pytest.mark.slow
 def test_under_class_imbalance_everyone_gains_in_order():
     summary = fedfair.run(strategy="assured", partition="cla", **SMALL | {"examples": 3_000, "rounds": 15}).summary
     assert summary["min_gain"] >= 0

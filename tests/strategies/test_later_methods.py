@@ -122,6 +122,7 @@ def test_it_learns_beside_a_cheat_and_with_some_clients_missing(name):
     assert fedfair.run(strategy=name, **job, standalone=False, eval_every=0, tune=False).summary["max"] > 0.7
 
 
+@pytest.mark.slow
 def test_aequa_narrows_a_cnn_and_refuses_a_model_without_hidden_units():
     job = {"strategy": "aequa", "clients": 2, "examples": 300, "rounds": 1, "score_on": "validation", "tune": False}
     assert fedfair.run(**job, model="cnn", standalone=False, contributions=False).summary["max"] > 0.3

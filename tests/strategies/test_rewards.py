@@ -30,6 +30,7 @@ def rows_of(job):
     return split(plan.dataset, plan.configs[0])
 
 
+@pytest.mark.slow
 def test_a_saved_model_is_stock_layers_and_its_gain_is_against_the_better_way_alone(command):
     printed = command(
         "compare --strategy once,fedavg --partition cla --clients 4 --examples 800 --rounds 3 --seeds 1 --out o"
@@ -90,6 +91,7 @@ def test_once_serves_text_and_regression(real_data, dataset, least):
     assert (run.path / "models/client-0.pt").stat().st_size < 1e6
 
 
+@pytest.mark.slow
 @BOTH
 def test_the_maverick_gets_the_best_model_and_nobody_has_seen_a_better_one_than_its_own(strategy):
     clients = fedfair.run(strategy=strategy, partition="maverick", rounds=10, tune=False).clients
@@ -109,6 +111,7 @@ def test_deviating_earns_no_better_model(strategy, deviation):
     assert f"Under {strategy}, deviating earned over honesty" in result.findings[-1]
 
 
+@pytest.mark.slow
 def test_what_deviating_earned_is_measured_against_the_run_in_which_all_are_honest():
     job = SMALL | {"strategy": "dw", "partition": "pow", "standalone": False}
     clients = fedfair.compare(**job, mix="inflater", seeds=1).runs[0].clients
@@ -119,6 +122,7 @@ def test_what_deviating_earned_is_measured_against_the_run_in_which_all_are_hone
     assert posing[3] + posing[4] == clients["size"][3]
 
 
+@pytest.mark.slow
 @BOTH
 def test_who_brings_nothing_true_gets_nothing(strategy):
     lists = [range(200), range(200, 400), range(400, 406), range(500, 800), range(800, 1200), range(1200, 1700)]

@@ -72,6 +72,7 @@ def test_the_gpus_tests_pass_on_a_pretended_one():
     assert "skipped" not in ran.stdout
 
 
+@pytest.mark.slow
 def test_a_run_does_not_load_torchs_compiler():
     code = f"import sys, fedfair; fedfair.run(**{JOB}); print({{'sympy', 'torch._dynamo'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
@@ -93,6 +94,7 @@ def test_a_network_that_asks_for_its_device_gets_the_real_one():
     assert trainer.network(trainer.initial)(torch.zeros(2, 1, 8, 8, device="meta")).device.type == "meta"
 
 
+@pytest.mark.slow
 def test_batched_clients_shuffle_as_single_ones_do_in_a_network_that_uses_view():
     job = JOB | {"clients": 16, "examples": 1_600, "partition": "uni", "model": Viewing, "strategy": "fedavg"}
     runs = [fedfair.run(**job, batch_clients=batched) for batched in (True, False)]
