@@ -57,7 +57,9 @@ def _refitted(estimator: Any, study: Study, purchase: Purchase, count: int) -> F
     held_out: Any = study.held_out.features
     given = "an array of standardised and one-hot columns"
     if _picks_by_name(estimator):
-        given = f"the columns {', '.join(study.table.features)}; --keep brings back one that gives the label away"
+        given = (
+            f"the columns {', '.join(study.table.features.columns)}; --keep brings back any that was taken for a leak"
+        )
         table, bought = study.table.features, study.source.features.iloc[study.candidates[rows]]
         x, held_out = pd.concat([table.iloc[study.train], bought], ignore_index=True), table.iloc[study.held]
     try:

@@ -49,10 +49,10 @@ def _suit(maps: Tensor, layer: nn.Conv2d) -> bool:
 class _PooledConvolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, maps: Tensor, kernels: Tensor, bias: Tensor) -> Tensor:
-        ctx.sizes = sizes = loops.Sizes(*maps.shape[1:], len(kernels), *kernels.shape[2:])
+        ctx.sizes = sizes = loops.Sizes._make([*maps.shape[1:], len(kernels), *kernels.shape[2:]])
         pooled = maps.new_empty(len(maps), *sizes.windows, sizes.kernels)
         pixels, winners = _channels_last(maps), torch.empty_like(pooled, dtype=torch.int32)
-        blocks = torch.cat([block.permute(2, 3, 1, 0).ravel() for block in kernels.split(LANES)])
+        blocks = torch.cat([block.permute(2, 3, 1, 0).ravel() for block in torch.split(kernels, LANES)])
         _run(loops.forwards, sizes, pixels, blocks, bias.contiguous(), pooled, winners)
         ctx.save_for_backward(maps, kernels, bias, pixels, winners)
         return pooled.permute(0, 3, 1, 2).detach()  # autograd would let nothing change a view in place
