@@ -38,7 +38,7 @@ _CURVE_POINTS = 10
 _TOUR = "cla"
 """Where members hold different classes, the same model for all makes the best of them worse off."""
 _FIRST_LOOK = {"examples": 3_000, "rounds": 20, "most_features": 1_024}
-"""With no setting at all, the tour is kept well within a minute."""
+"""With no setting at all, the tour is kept to about a minute."""
 
 
 @dataclass(frozen=True)
