@@ -30,6 +30,7 @@ def without_leaks(table: Table, rows: Ints) -> Table:
     rows, leaks, cautions = np.random.default_rng(0).permutation(np.sort(rows)), {}, []
     places = {"": rows} | {f" in {name}": own for name, own in _by_site(table, rows) if len(own) >= _ENOUGH}
     for name in table.unscreened:
+        advice = f"If it was recorded after the outcome, add --drop {name!r}; if before, --keep {name!r}."
         for where, own in places.items():
             cells, theirs = table.features[name].iloc[own[:_LOOKED_AT]], labels[own[:_LOOKED_AT]]
             if (told := _told_by_gaps(cells.isna().to_numpy(), theirs)) >= _MATTERS:
@@ -37,15 +38,11 @@ def without_leaks(table: Table, rows: Ints) -> Table:
             elif (strength := _strength(cells, theirs)) >= _SETTLES:
                 leaks[name] = f"it gives the label away{where}"
             elif strength >= _SUSPECT and not where and np.bincount(theirs)[theirs].min() >= _ENOUGH:
-                cautions.append(
-                    f"{name} by itself gets {strength:.0%} of the labels right. If it was recorded after the "
-                    f"outcome, add --drop {name!r}; if before, --keep {name!r}."
-                )
+                cautions.append(f"{name} by itself gets {strength:.0%} of the labels right. {advice}")
                 break
             elif told and not where:
                 cautions.append(
-                    f"The few rows where {name} is filled, or counts as missing, nearly all have one outcome. "
-                    f"If it was recorded after the outcome, add --drop {name!r}; if before, --keep {name!r}."
+                    f"The few rows where {name} is filled, or counts as missing, nearly all have one outcome. " + advice
                 )
             if name in leaks:
                 break

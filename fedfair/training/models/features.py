@@ -1,5 +1,6 @@
 """Fixed feature maps for the summary game, made of stock layers before any member's rows are seen."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from itertools import chain
 from math import isqrt, prod
@@ -188,20 +189,19 @@ def features_of(network: nn.Module, x: Inputs) -> Floats:
     if x.ndim == 4:
         batches = [batch.contiguous(memory_format=torch.channels_last) for batch in batches]
     # Each part is copied and dropped at once. Small ones that stayed would pin the large blocks freed between them.
-    first = _applied(network, batches[0])
-    others = (_applied(network, batch) for batch in batches[1:])
+    first = (forward := _joined(network))(batches[0])
     features = torch.empty(len(x), *first.shape[1:], device=device)
-    for rows, part in zip(torch.split(features, size), chain([first], others), strict=True):
+    for rows, part in zip(torch.split(features, size), chain([first], map(forward, batches[1:])), strict=True):
         rows.copy_(part)
     return features.cpu().numpy()
 
 
-def _applied(network: nn.Module, x: Tensor) -> Tensor:
-    """`network(x)`. Patch filters are joined to their pooling here, as no thread may trace a network."""
+def _joined(network: nn.Module) -> Callable[[Tensor], Tensor]:
+    """`network`, as a function. Patch filters are joined to their pooling here, as no thread may trace a network."""
     is_stock = type(network) is nn.Sequential and "forward" not in vars(network)
     if is_stock and not any(map(has_hooks, network.modules())):
         layers = list(cast(nn.Sequential, network))
         if layers[1:] and repr(layers[1]) == repr(nn.MaxPool2d(2)):
-            network, x = nn.Sequential(*layers[2:]), convolve_and_pool(layers[0], x)
-    features: Tensor = network(x)
-    return features
+            rest = nn.Sequential(*layers[2:])
+            return lambda x: rest(convolve_and_pool(layers[0], x))
+    return network
